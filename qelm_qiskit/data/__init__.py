@@ -1,0 +1,1 @@
+"""States, targets, counts and their files."""
