@@ -1,0 +1,1 @@
+"""Reservoirs, state preparation and the injection circuit."""

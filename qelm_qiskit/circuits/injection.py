@@ -1,0 +1,116 @@
+"""The whole experiment as one circuit: prepare, interact, reset, repeat, measure."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+
+from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.checks import Array, check_type
+from qelm_qiskit.data.states import StatesLike, as_states
+
+Inputs: TypeAlias = StatesLike | Preparation
+
+OUTCOME_REGISTER = "meas"
+
+
+class Experiment:
+    """A reservoir with checked inputs. Circuits and states are each made only if a route asks."""
+
+    def __init__(self, reservoir: Reservoir, states: Inputs) -> None:
+        self.reservoir = check_type("reservoir", reservoir, Reservoir)
+        self.inputs: Array | Preparation
+        if not isinstance(states, Preparation):
+            self.inputs = as_states(states, num_qubits=reservoir.num_inputs)
+        elif len(states.qubits) == reservoir.num_inputs:
+            self.inputs = states
+        else:
+            raise ValueError(
+                f"states must feed in {reservoir.num_inputs} qubit(s), got a Preparation that "
+                f"feeds in {len(states.qubits)}."
+            )
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def states(self) -> Array | None:
+        """The noiseless input states, where they can be computed."""
+        return self.inputs.states if isinstance(self.inputs, Preparation) else self.inputs
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        """The circuit that makes the inputs."""
+        return self.inputs if isinstance(self.inputs, Preparation) else prepare_states(self.inputs)
+
+    @property
+    def preparation_wires(self) -> list[int]:
+        """The wire of each qubit of the preparation. Ancillas come after the reservoir's qubits."""
+        fed, width = self.preparation.qubits, self.preparation.circuit.num_qubits
+        ancillas = iter(range(self.reservoir.num_qubits, self.reservoir.num_qubits + width))
+        return [fed.index(qubit) if qubit in fed else next(ancillas) for qubit in range(width)]
+
+    def circuit(self) -> QuantumCircuit:
+        """Return the logical circuit."""
+        return self.assemble(
+            self.preparation.circuit, self.preparation_wires, self.reservoir.circuit
+        )
+
+    def values(self, circuit: QuantumCircuit) -> Array:
+        """Return one row per input for the parameters of a circuit made from this experiment."""
+        return select_columns(self.preparation.values, self.preparation.circuit, circuit)
+
+    def assemble(
+        self, prepare: QuantumCircuit, wires: Sequence[int], step: QuantumCircuit
+    ) -> QuantumCircuit:
+        """Join a preparation on the given wires and a step, which may both be transpiled."""
+        reservoir = self.reservoir
+        sizes = {
+            "input": reservoir.num_inputs,
+            "node": reservoir.num_nodes,
+            "ancilla": len(wires) - reservoir.num_inputs,
+        }
+        outcome = ClassicalRegister(reservoir.num_bits, OUTCOME_REGISTER)
+        registers = [QuantumRegister(size, name) for name, size in sizes.items() if size]
+        circuit = QuantumCircuit(*registers, outcome, name="qelm")
+        prepare_bits = _add_bits(circuit, prepare.num_clbits, "preparation_bits")
+        step_bits = _add_bits(circuit, step.num_clbits, "reservoir_bits")
+        for injection in range(reservoir.injections):
+            if injection:
+                circuit.reset(sorted(wires))
+            circuit.compose(prepare, wires, prepare_bits, inplace=True)
+            # Barriers keep the step's gates and timing the same whatever prepares the input.
+            circuit.barrier()
+            circuit.compose(step, range(reservoir.num_qubits), step_bits, inplace=True)
+            circuit.barrier()
+        circuit.measure(reservoir.measured_qubits, outcome)
+        return circuit
+
+
+def build_circuit(reservoir: Reservoir, states: Inputs) -> tuple[QuantumCircuit, Array]:
+    """Return the experiment as a Sampler PUB, for drawing or for running by other means.
+
+    The circuit's qubits are the inputs, the nodes, and then any ancillas that prepare the inputs.
+    Outcomes go to the classical register `"meas"`.
+
+    Args:
+        reservoir: The reservoir.
+        states: Input states, or a `Preparation`.
+
+    Returns:
+        One parametrised circuit, and one row of values per state in the order of
+        `circuit.parameters`.
+    """
+    experiment = Experiment(reservoir, states)
+    circuit = experiment.circuit()
+    return circuit, experiment.values(circuit)
+
+
+def _add_bits(circuit: QuantumCircuit, size: int, name: str) -> list[object]:
+    if not size:
+        return []
+    register = ClassicalRegister(size, name)
+    circuit.add_register(register)
+    return list(register)

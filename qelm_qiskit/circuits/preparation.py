@@ -1,0 +1,166 @@
+"""Circuits that make the input states: the user's own, or one synthesised for a batch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
+from qiskit.transpiler.passes import RemoveResetInZeroState
+
+from qelm_qiskit.circuits.instructions import located, plain_circuit
+from qelm_qiskit.circuits.matrices import reduced_states
+from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
+from qelm_qiskit.data.checks import (
+    Array,
+    check_integer,
+    check_real_array,
+    describe,
+    frozen_copy,
+    read_only,
+)
+from qelm_qiskit.data.states import ROUNDING_ERROR, all_pure, count_qubits
+
+MAX_SYNTHESISED_QUBITS = 6
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Preparation:
+    """Inputs made by your own circuit. Accepted wherever a run takes `states`.
+
+    The circuit runs afresh before each injection, from all zeros. If `qubits` are only some of its
+    qubits, the input is their reduced state, whose purity measures entanglement with the rest.
+
+    Args:
+        circuit: Makes the input. It must not end by measuring the qubits that it feeds in.
+        qubits: The qubits to feed in. The first becomes the reservoir's qubit 0.
+        values: One row of values per input, in the order of `circuit.parameters`; or a dictionary
+            from each parameter, or its name, to its values. None for a circuit without parameters.
+    """
+
+    circuit: QuantumCircuit
+    qubits: tuple[int, ...]
+    values: Array
+
+    def __init__(self, circuit: QuantumCircuit, qubits: Any, values: Any = None) -> None:
+        plain = plain_circuit(circuit)
+        if "reset" in plain.count_ops():
+            plain = RemoveResetInZeroState()(plain)
+        qubits = _checked_qubits(circuit, qubits)
+        last = {q: i.name for i, indices in located(plain) if i.name != "barrier" for q in indices}
+        if all(last.get(qubit) == "measure" for qubit in qubits):
+            raise ValueError(
+                "circuit must leave the qubits that it feeds in unmeasured, got one that ends by "
+                "measuring them. Call circuit.remove_final_measurements() first."
+            )
+        values = select_columns(_checked_values(circuit, values), circuit, plain)
+        vars(self).update(circuit=plain, qubits=qubits, values=frozen_copy(values, float))
+
+    @cached_property
+    def states(self) -> Array | None:
+        """The noiseless inputs `(n, d, d)`, or None if the circuit is too wide or has branches."""
+        states = reduced_states(self.circuit, self.qubits, self.values)
+        return None if states is None else read_only(states)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> "Preparation":
+        return Preparation(self.circuit, self.qubits, np.atleast_2d(self.values[index]))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Preparation: {len(self)} input(s) from qubits {list(self.qubits)} "
+            f"of {self.circuit.num_qubits}>"
+        )
+
+
+def select_columns(values: Array, source: QuantumCircuit, circuit: QuantumCircuit) -> Array:
+    """Pick the values of `circuit`'s parameters, since rewriting `source` may have dropped some."""
+    column = {parameter: i for i, parameter in enumerate(source.parameters)}
+    return values[:, [column[parameter] for parameter in circuit.parameters]]
+
+
+def prepare_states(states: Array) -> Preparation:
+    """Return one circuit, and the angles with which it makes each of the checked states.
+
+    Mixed states are purified with one ancilla per qubit. For 1, 2 and 3 qubits, pure states take
+    0, 1 and 3 CX gates, and mixed states 1, 5 and 26.
+    """
+    num_qubits = check_integer(
+        "The number of qubits of a state to prepare",
+        count_qubits(states),
+        1,
+        MAX_SYNTHESISED_QUBITS,
+    )
+    inputs = range(num_qubits)
+    weights, vectors = np.linalg.eigh(states)
+    if all_pure(states):
+        circuit, gates = QuantumCircuit(num_qubits), _ket_gates(vectors[:, :, -1], inputs)
+    else:
+        # Largest first, so that nearly pure states stay near zero, where qubits decay least.
+        amplitudes = np.sqrt(np.where(weights > ROUNDING_ERROR, weights, 0))[:, ::-1]
+        circuit, gates = QuantumCircuit(2 * num_qubits), _ket_gates(amplitudes, inputs)
+        gates += [SweptGate("cx", (qubit, qubit + num_qubits)) for qubit in inputs]
+        gates += unitary_gates(vectors[:, :, ::-1], inputs)[0]
+    columns = [gate.angles for gate in gates if gate.angles is not None]
+    parameters = iter(ParameterVector("angle", len(columns)))
+    for name, qubits, angles in gates:
+        getattr(circuit, name)(*([] if angles is None else [next(parameters)]), *qubits)
+    return Preparation(circuit, inputs, np.column_stack(columns))
+
+
+def _ket_gates(kets: Array, qubits: Sequence[int]) -> list[SweptGate]:
+    """Prepare kets from their Schmidt decompositions (Plesch and Brukner, 2011)."""
+    if len(qubits) == 1:
+        zero, one = kets.T
+        gates = [SweptGate("ry", (qubits[0],), 2 * np.arctan2(np.abs(one), np.abs(zero)))]
+        if np.iscomplexobj(kets):
+            gates.append(SweptGate("rz", (qubits[0],), np.angle(one) - np.angle(zero)))
+        return gates
+    low, high = qubits[: len(qubits) // 2], qubits[len(qubits) // 2 :]
+    matrices = kets.astype(complex).reshape(len(kets), 2 ** len(high), 2 ** len(low))
+    high_basis, coefficients, low_basis = np.linalg.svd(matrices)
+    high_gates, high_phases = unitary_gates(high_basis, high)
+    low_gates, low_phases = unitary_gates(low_basis.swapaxes(1, 2), low)
+    coefficients = coefficients * low_phases * high_phases[:, : 2 ** len(low)]
+    copy = [SweptGate("cx", pair) for pair in zip(low, high, strict=False)]
+    return _ket_gates(coefficients, low) + copy + low_gates + high_gates
+
+
+def _checked_qubits(circuit: QuantumCircuit, qubits: Any) -> tuple[int, ...]:
+    listed = list(qubits) if np.iterable(qubits) else [qubits]
+    index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
+    indices = tuple(
+        check_integer("Each of qubits", index.get(qubit, qubit), 0, circuit.num_qubits - 1)
+        for qubit in listed
+    )
+    if not indices or len(set(indices)) < len(indices):
+        raise ValueError(f"qubits must list different qubits, got {describe(listed)}.")
+    return indices
+
+
+def _checked_values(circuit: QuantumCircuit, values: Any) -> Array:
+    names = [parameter.name for parameter in circuit.parameters]
+    if values is None and not names:
+        return np.empty((1, 0))
+    needed = (
+        f"values must have shape (inputs, {len(names)}), for the parameters {describe(names)}, "
+        "with at least one row"
+    )
+    if isinstance(values, Mapping):
+        by_name = {getattr(key, "name", key): column for key, column in values.items()}
+        if set(by_name) != set(names):
+            raise ValueError(f"{needed}, got the keys {describe(list(by_name))}.")
+        values = check_real_array("values", [by_name[name] for name in names]).T
+    if values is None:
+        raise ValueError(f"{needed}, got None.")
+    array = check_real_array("values", values)
+    shape = array.shape
+    if array.ndim < 2:
+        array = array.reshape(-1, 1) if len(names) == 1 else array.reshape(1, -1)
+    if array.ndim != 2 or array.shape[1] != len(names) or not len(array):
+        raise ValueError(f"{needed}, got shape {shape}.")
+    return array

@@ -1,0 +1,70 @@
+"""Outcome probabilities from Qiskit's DensityMatrix alone, sharing no code with the package."""
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import DensityMatrix, Kraus, partial_trace
+from scipy import stats
+
+DEPHASE = Kraus([np.diag([1, 0]), np.diag([0, 1])])
+
+
+def evolve(state, circuit):
+    """Apply a circuit, treating each measurement as dephasing."""
+    for instruction in circuit.data:
+        qubits = [circuit.find_bit(qubit).index for qubit in instruction.qubits]
+        if instruction.name == "measure":
+            state = state.evolve(DEPHASE, qubits)
+        elif instruction.name not in ("barrier", "delay"):
+            state = state.evolve(instruction.operation, qubits)
+    return state
+
+
+def probabilities(reservoir, states):
+    inputs = list(range(reservoir.num_inputs))
+    nodes = list(range(reservoir.num_inputs, reservoir.circuit.num_qubits))
+    rows = []
+    for state in states:
+        memory = DensityMatrix.from_label("0" * len(nodes))
+        for _ in range(reservoir.injections):
+            joint = evolve(memory.tensor(DensityMatrix(state)), reservoir.circuit)
+            memory = partial_trace(joint, inputs)
+        rows.append(joint.probabilities(nodes + (inputs if reservoir.measure == "all" else [])))
+    return np.array(rows)
+
+
+def prepared_state(circuit, qubits):
+    """The state of some qubits of a bound circuit, the first of them lowest."""
+    state = evolve(DensityMatrix.from_label("0" * circuit.num_qubits), circuit)
+    others = [qubit for qubit in range(circuit.num_qubits) if qubit not in qubits]
+    reduced = partial_trace(state, others) if others else state
+    size = len(qubits)
+    axes = [size - 1 - sorted(qubits).index(qubit) for qubit in reversed(qubits)]
+    tensor = reduced.data.reshape((2,) * 2 * size).transpose(axes + [a + size for a in axes])
+    return tensor.reshape(2**size, 2**size)
+
+
+def chi_squared_p(counts, expected):
+    """The p-value of counts against exact probabilities, over all rows."""
+    mean = expected * counts.sum(axis=1, keepdims=True)
+    used = mean > 1e-9
+    assert not counts[~used].any()
+    statistic = ((counts - mean)[used] ** 2 / mean[used]).sum()
+    return stats.chi2.sf(statistic, used.sum() - len(counts))
+
+
+def measuring_step(feedforward=False):
+    """A step on three qubits that measures a node midway."""
+    circuit = QuantumCircuit(3, 1)
+    circuit.ry(0.9, 1)
+    circuit.cx(0, 1)
+    circuit.rx(0.7, 1)
+    circuit.measure(1, 0)
+    if feedforward:
+        with circuit.if_test((circuit.clbits[0], 1)):
+            circuit.x(2)
+    else:
+        circuit.cx(1, 2)
+    circuit.ry(1.1, 1)
+    circuit.ry(0.4, 2)
+    circuit.ry(0.8, 0)
+    return circuit
