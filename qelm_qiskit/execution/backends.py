@@ -1,0 +1,58 @@
+"""Telling kinds of backend apart, and finding device snapshots by name."""
+
+import sys
+
+from qiskit.providers import BackendV2
+from qiskit.providers.fake_provider import GenericBackendV2
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Check a type without importing its module, which cannot be needed if it is not loaded."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def is_aer(backend: object) -> bool:
+    """Return whether this is an `AerSimulator`."""
+    return is_instance(backend, "qiskit_aer", "AerSimulator")
+
+
+def is_ibm(backend: object) -> bool:
+    """Return whether this is a real IBM device."""
+    return is_instance(backend, "qiskit_ibm_runtime", "IBMBackend")
+
+
+def is_snapshot(backend: object) -> bool:
+    """Return whether this is a fake backend, which would itself only call Aer."""
+    fake = sys.modules.get("qiskit_ibm_runtime.fake_provider.fake_backend")
+    kinds = [GenericBackendV2, *([fake.FakeBackendV2] if fake else [])]
+    # A subclass with its own run method is somebody's backend, and must not be simulated.
+    return any(getattr(type(backend), "run", None) is kind.run for kind in kinds)
+
+
+def named_backend(name: str) -> BackendV2 | None:
+    """Return `"ideal"` as None, `"aer"` as a simulator, or a snapshot such as `"fake_fez"`."""
+    key = _simplify(name)
+    if key == "ideal":
+        return None
+    if key in ("aer", "aersimulator"):
+        from qiskit_aer import AerSimulator
+
+        return AerSimulator()
+    from qiskit_ibm_runtime import fake_provider
+
+    snapshots = {
+        kind.backend_name: kind
+        for kind in vars(fake_provider).values()
+        if isinstance(getattr(kind, "backend_name", None), str)
+    }
+    for label, kind in snapshots.items():
+        if key in (_simplify(label), _simplify(kind.__name__)):
+            return kind()
+    raise ValueError(
+        f"backend must be 'ideal', 'aer' or a device snapshot, got {name!r}. "
+        f"The snapshots are {', '.join(sorted(snapshots))}."
+    )
+
+
+def _simplify(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")

@@ -1,0 +1,117 @@
+"""A device's usable qubits and links, with their errors."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import rustworkx
+from qiskit.circuit import CONTROL_FLOW_OP_NAMES
+from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.transpiler import CouplingMap, Target
+
+_NOT_GATES = {"measure", "reset", "delay", "global_phase"}
+# Calibration reports a broken link with an error of 1. Nothing useful survives one this bad.
+_BROKEN = 0.5
+
+
+class Chip:
+    """What placement needs to know of a `Target`.
+
+    Attributes:
+        target: The device's target.
+        gates: The names of its standard gates.
+        graph: One node per qubit, and one edge per working link between working qubits.
+        usable: The qubits that can be driven and measured.
+        link_errors: The error of the best two-qubit gate on each pair, `(n, n)`.
+        gate_errors: The worst one-qubit gate error of each qubit.
+        readout_errors: The readout error of each qubit.
+        t2: Each qubit's T2 in seconds, infinite where unknown.
+    """
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        size = target.num_qubits
+        standard = get_standard_gate_name_mapping()
+        self.gates = sorted(set(target.operation_names).intersection(standard) - _NOT_GATES)
+        self.readout_errors = self._qubit_errors("measure")
+        single = [name for name in self.gates if standard[name].num_qubits == 1]
+        self.gate_errors = np.max([self._qubit_errors(name) for name in single], axis=0)
+        working = np.maximum(self.readout_errors, self.gate_errors) < _BROKEN
+        self.usable = set(np.flatnonzero(working).tolist())
+        properties = target.qubit_properties or [None] * size
+        self.t2 = np.array([getattr(qubit, "t2", None) or np.inf for qubit in properties])
+
+        self._directed: dict[tuple[int, int], float] = {}
+        for name in self.gates:
+            if standard[name].num_qubits == 2:
+                for (a, b), error in self._errors(name, 2).items():
+                    if error < self._directed.get((a, b), _BROKEN) and {a, b} <= self.usable:
+                        self._directed[a, b] = error
+        self.link_errors = np.ones((size, size))
+        for (a, b), error in self._directed.items():
+            self.link_errors[a, b] = self.link_errors[b, a] = min(error, self.link_errors[a, b])
+        self.graph = rustworkx.PyGraph(multigraph=False)
+        self.graph.add_nodes_from(range(size))
+        self.graph.add_edges_from_no_data(sorted(self._directed))
+
+    def neighbours(self, qubits: Iterable[int]) -> set[int]:
+        """Return the qubits linked to any of these."""
+        return {other for qubit in qubits for other in self.graph.neighbors(qubit)}
+
+    def reachable(self, start: Collection[int], blocked: Collection[int], enough: int) -> set[int]:
+        """Spread from some qubits, around the blocked ones, until `enough` are found or all."""
+        found, edge = set(start), set(start)
+        while edge and len(found) < enough:
+            edge = self.neighbours(edge).difference(found, blocked)
+            found |= edge
+        return found
+
+    def coupling(self, qubits: Sequence[int]) -> CouplingMap:
+        """Return the working links among these qubits, renumbered from zero."""
+        coupling = CouplingMap()
+        for index in range(len(qubits)):
+            coupling.add_physical_qubit(index)
+        for i, a in enumerate(qubits):
+            for j, b in enumerate(qubits):
+                if (a, b) in self._directed:
+                    coupling.add_edge(i, j)
+        return coupling
+
+    def duration(self, name: str) -> float:
+        """Return the median duration of an instruction in seconds, or 0 if it is unknown."""
+        entries = self.target[name].values() if name in self.target else []
+        return float(
+            np.median([entry.duration for entry in entries if entry and entry.duration] or 0)
+        )
+
+    def cut(self, qubits: Sequence[int]) -> Target:
+        """Return the target of these qubits alone, renumbered from zero."""
+        whole, index = self.target, {qubit: i for i, qubit in enumerate(qubits)}
+        timing = ("dt", "granularity", "min_length", "pulse_alignment", "acquire_alignment")
+        part = Target(
+            num_qubits=len(qubits),
+            qubit_properties=whole.qubit_properties and [whole.qubit_properties[q] for q in qubits],
+            **{name: getattr(whole, name) for name in timing},
+        )
+        for name in [*self.gates, *sorted(_NOT_GATES.intersection(whole.operation_names))]:
+            kept = {
+                qargs and tuple(index[qubit] for qubit in qargs): entry
+                for qargs, entry in whole[name].items()
+                if qargs is None or all(qubit in index for qubit in qargs)
+            }
+            if kept:
+                part.add_instruction(whole.operation_from_name(name), kept)
+        for name in CONTROL_FLOW_OP_NAMES.intersection(whole.operation_names):
+            part.add_instruction(whole.operation_from_name(name), name=name)
+        return part
+
+    def _errors(self, name: str, num_qubits: int) -> dict[Any, float]:
+        entries = dict(self.target[name]) if name in self.target else {}
+        if None in entries:  # The instruction works on any qubits.
+            anywhere = np.ndindex((self.target.num_qubits,) * num_qubits)
+            entries = {qargs: entries[None] for qargs in anywhere if len(set(qargs)) == num_qubits}
+        return {qargs: getattr(entry, "error", None) or 0.0 for qargs, entry in entries.items()}
+
+    def _qubit_errors(self, name: str) -> np.ndarray:
+        errors = self._errors(name, 1)
+        return np.array([errors.get((qubit,), 1.0) for qubit in range(self.target.num_qubits)])

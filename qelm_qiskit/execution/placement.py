@@ -1,0 +1,198 @@
+"""An experiment in a device's own gates, with a reservoir that is the same for any inputs."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
+from qiskit.circuit import CONTROL_FLOW_OP_NAMES, Barrier
+from qiskit.providers import BackendV2
+from qiskit.transpiler import CouplingMap, PassManager, Target, TranspilerError
+from qiskit.transpiler.passes import ALAPScheduleAnalysis, ConstrainedReschedule, PadDelay
+from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
+
+from qelm_qiskit.circuits.injection import OUTCOME_REGISTER, Experiment
+from qelm_qiskit.circuits.instructions import circuit_digest
+from qelm_qiskit.data.checks import check_integer, describe
+from qelm_qiskit.data.provenance import Layout
+from qelm_qiskit.execution.chip import Chip
+from qelm_qiskit.execution.layouts import Qubits, add_ancillas, check_layouts, choose_layouts
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """One copy of an experiment on a few qubits of a device.
+
+    Attributes:
+        qubits: The physical qubit of each wire: inputs, nodes, ancillas.
+        target: The device's target cut down to those wires.
+        circuit: The experiment on those wires, in native gates, with waits as explicit delays.
+        step_digest: A digest of the reservoir's native gates.
+    """
+
+    qubits: Qubits
+    target: Target
+    circuit: QuantumCircuit
+    step_digest: str
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """Disjoint copies of an experiment on one device."""
+
+    experiment: Experiment
+    chip: Chip
+    copies: tuple[Copy, ...]
+
+    @property
+    def layout(self) -> Layout:
+        """The reservoir's physical qubits, as `layout=` takes them."""
+        layouts = tuple(copy.qubits[: self.experiment.reservoir.num_qubits] for copy in self.copies)
+        return layouts[0] if len(layouts) == 1 else layouts
+
+    @property
+    def physical_gates(self) -> str:
+        """A digest of the reservoir's native gates in all copies."""
+        digests = sorted(copy.step_digest for copy in self.copies)
+        return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+
+    @property
+    def registers(self) -> list[str]:
+        """The name of each copy's outcome register in `circuit()`."""
+        return [_register_name(OUTCOME_REGISTER, index) for index in range(len(self.copies))]
+
+    def shots_per_copy(self, shots: int) -> int:
+        """Round up, since the pooled measurement stays the same only if all shares are equal."""
+        return -(-shots // len(self.copies))
+
+    def circuit(self) -> QuantumCircuit:
+        """Return all copies as one circuit on the whole device."""
+        whole = QuantumCircuit(self.chip.target.num_qubits, name="qelm")
+        for index, copy in enumerate(self.copies):
+            start = whole.num_clbits
+            for register in copy.circuit.cregs:
+                whole.add_register(
+                    ClassicalRegister(len(register), _register_name(register.name, index))
+                )
+            whole.compose(copy.circuit, copy.qubits, range(start, whole.num_clbits), inplace=True)
+        whole.global_phase = 0
+        return whole
+
+
+def is_device(backend: BackendV2) -> bool:
+    """Return whether a backend has particular qubits, and is not just an ideal simulator."""
+    target = backend.target
+    return "measure" in target and any(None not in target[name] for name in _linking_gates(target))
+
+
+def place(
+    experiment: Experiment, backend: BackendV2, layout: Any = None, copies: int | str = 1
+) -> Placement:
+    """Choose or check physical qubits, and transpile and schedule the experiment on them."""
+    if isinstance(copies, str) and copies != "max":
+        raise ValueError(f"copies must be an integer or 'max', got {describe(copies)}.")
+    count = None if copies == "max" else check_integer("copies", copies)
+    reservoir, chip = experiment.reservoir, Chip(backend.target)
+    used = {*reservoir.circuit.count_ops(), *experiment.preparation.circuit.count_ops()}
+    if (reservoir.injections > 1 or "reset" in used) and "reset" not in chip.target:
+        raise ValueError(
+            f"backend must support mid-circuit reset for this experiment, got {backend.name}, "
+            "which does not. Choose another device, or use one injection."
+        )
+    if layout is None:
+        layouts = choose_layouts(experiment, chip, count)
+    else:
+        layouts = check_layouts(layout, reservoir, chip)
+        if count not in (1, None, len(layouts)):
+            raise ValueError(
+                f"layout must hold one list of qubits for each of the {count} copies, "
+                f"got {len(layouts)}."
+            )
+    # Copies with the same links share one transpilation.
+    transpiled: dict[tuple[tuple[int, int], ...], tuple[QuantumCircuit, str]] = {}
+    placed = []
+    for qubits in add_ancillas(experiment, chip, layouts):
+        links = tuple(chip.coupling(qubits).get_edges())
+        if links not in transpiled:
+            try:
+                transpiled[links] = _transpile_experiment(experiment, chip, qubits)
+            except TranspilerError as error:
+                raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
+        circuit, digest = transpiled[links]
+        target = chip.cut(qubits)
+        placed.append(Copy(qubits, target, schedule(circuit, target), digest))
+    return Placement(experiment, chip, tuple(placed))
+
+
+def schedule(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """Write out each qubit's waits, without which Aer would leave out their decay."""
+    timed = (
+        target.dt
+        and "delay" in target
+        and any(entry and entry.duration for entry in target["measure"].values())
+    )
+    plain = QuantumCircuit(QuantumRegister(circuit.num_qubits, "q"), *circuit.cregs).compose(
+        circuit
+    )
+    if not timed:
+        return plain
+    # A branch has no fixed duration, so a barrier stands in for it meanwhile.
+    branches = {str(i): entry for i, entry in enumerate(plain.data) if entry.is_control_flow()}
+    for label, entry in branches.items():
+        plain.data[int(label)] = entry.replace(Barrier(circuit.num_qubits, label), plain.qubits, ())
+    passes = [ALAPScheduleAnalysis(target=target), PadDelay(target=target)]
+    if max(target.pulse_alignment, target.acquire_alignment) > 1:
+        passes.insert(1, ConstrainedReschedule(target=target))
+    padded = PassManager(passes).run(plain)
+    scheduled = plain.copy_empty_like()
+    for entry in padded.data:
+        scheduled.append(branches.get(entry.label, entry) if entry.name == "barrier" else entry)
+    return scheduled
+
+
+def _linking_gates(target: Target) -> list[str]:
+    operations = {name: target.operation_from_name(name) for name in target.operation_names}
+    return [name for name, op in operations.items() if getattr(op, "num_qubits", None) == 2]
+
+
+def _register_name(name: str, copy: int) -> str:
+    return f"{name}_{copy}" if copy else name
+
+
+def _transpile_experiment(
+    experiment: Experiment, chip: Chip, qubits: Qubits
+) -> tuple[QuantumCircuit, str]:
+    """Transpile the preparation and the step apart, so that neither can change the other."""
+    reservoir, preparation = experiment.reservoir, experiment.preparation
+    wires = experiment.preparation_wires
+    own = qubits[: reservoir.num_qubits]
+    step = _transpile_in_place(reservoir.circuit, chip, chip.coupling(own), range(len(own)))
+    coupling = chip.coupling([qubits[wire] for wire in wires])
+    prepare = _transpile_in_place(preparation.circuit, chip, coupling, preparation.qubits)
+    return experiment.assemble(prepare, wires, step), circuit_digest(step)
+
+
+def _transpile_in_place(
+    circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap, kept: Any
+) -> QuantumCircuit:
+    """Transpile so that the `kept` qubits end on the wires where they began.
+
+    The transpiler is shown no error rates, so a new calibration cannot change its gates.
+    """
+    control_flow = CONTROL_FLOW_OP_NAMES.intersection(chip.target.operation_names)
+    settings = {
+        "basis_gates": [*chip.gates, *sorted(control_flow), "measure", "reset", "delay"],
+        "coupling_map": coupling if coupling.size() > 1 else None,
+        "initial_layout": list(range(circuit.num_qubits)),
+        "qubits_initially_zero": False,
+        "seed_transpiler": 0,
+    }
+    routed = transpile(circuit, optimization_level=2, **settings)
+    final = routed.layout.final_index_layout()
+    if all(final[qubit] == qubit for qubit in kept):
+        return routed
+    restored = QuantumCircuit(routed.qubits, routed.clbits, *routed.cregs).compose(routed)
+    swapper = ApproximateTokenSwapper(coupling.graph.to_undirected(multigraph=False), seed=0)
+    for pair in swapper.map({final[qubit]: qubit for qubit in kept}):
+        restored.swap(*pair)
+    return transpile(restored, optimization_level=2, routing_method="none", **settings)

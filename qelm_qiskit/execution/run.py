@@ -1,0 +1,141 @@
+"""One call that runs an experiment on any backend."""
+
+from typing import Any
+
+from qiskit import transpile
+from qiskit.primitives import BaseSamplerV2
+from qiskit.providers import BackendV2
+
+from qelm_qiskit.circuits.injection import OUTCOME_REGISTER, Experiment, Inputs
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.checks import Array, Seed, check_number, check_shots, check_type, make_rng
+from qelm_qiskit.data.counts import check_counts_size
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.execution.backends import is_aer, is_ibm, is_snapshot, named_backend
+from qelm_qiskit.execution.ideal import run_ideal
+from qelm_qiskit.execution.placement import Placement, is_device, place
+from qelm_qiskit.execution.record import describe_run, pool_copies
+from qelm_qiskit.execution.sampler import default_sampler, run_on_sampler, sampler_backend
+
+
+def run(
+    reservoir: Reservoir,
+    states: Inputs,
+    *,
+    shots: int | None = 4096,
+    backend: BackendV2 | str | None = None,
+    sampler: BaseSamplerV2 | None = None,
+    seed: Seed = None,
+    layout: Any = None,
+    copies: int | str = 1,
+    reset_error: float | None = None,
+) -> Dataset:
+    """Feed each state into the reservoir, and count the outcomes.
+
+    Args:
+        reservoir: The reservoir.
+        states: Input states, or a `Preparation`.
+        shots: Shots per state, over all copies. None gives exact probabilities, on simulators.
+        backend: None for noiseless results by the fastest exact route; an `AerSimulator`, with
+            its options and noise model; a fake backend, or its name, for that device's noise;
+            or any other `BackendV2`, which runs the circuits itself.
+        sampler: A sampler to run the circuit. It is transpiled for `backend`, or else for the
+            sampler's own backend.
+        seed: Seeds simulated shots. A sampler keeps its own seed.
+        layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
+            default takes the best by the device's calibration.
+        copies: How many disjoint copies share the shots on a device, or `"max"`.
+        reset_error: The chance that a simulated reset leaves its qubit in 1. A device resets by
+            measuring and flipping, so a fake backend's default is each qubit's readout error.
+            An `AerSimulator` gets none by default.
+
+    Returns:
+        The counts, the states and the record of the run.
+    """
+    experiment = Experiment(reservoir, states)
+    shots = None if shots is None else check_shots(shots)
+    check_counts_size(len(experiment), reservoir.num_bits)
+    backend = _resolve_backend(backend, sampler)
+    simulated = sampler is None and (is_aer(backend) or is_snapshot(backend))
+    if reset_error is not None:
+        reset_error = check_number("reset_error", reset_error, maximum=1)
+        if not simulated and (reset_error or backend is not None or sampler is not None):
+            raise ValueError(
+                "reset_error needs an AerSimulator or a fake backend, and no sampler, "
+                f"got reset_error={reset_error} without one."
+            )
+    placement = None
+    if backend is not None and is_device(backend):
+        placement = place(experiment, backend, layout, copies)
+    elif layout is not None or copies != 1:
+        raise ValueError(
+            "layout and copies need a backend with physical qubits, such as a fake backend, "
+            f"got {'none' if backend is None else backend.name}."
+        )
+    # Whatever can fail is done before the run, so that no paid result is lost to it.
+    known_states = experiment.states
+    name = backend.name if backend else type(sampler).__name__ if sampler else "ideal"
+    details: dict[str, Any] = {}
+    if backend is None and sampler is None:
+        tables = [run_ideal(experiment, shots, make_rng(seed))]
+    elif simulated:
+        tables = _simulate(experiment, backend, placement, shots, seed, reset_error)
+        default = "readout error" if is_snapshot(backend) else 0.0
+        details["reset_error"] = default if reset_error is None else reset_error
+    elif shots is None:
+        raise ValueError(f"shots must be an integer on {name}, which only samples, got None.")
+    else:
+        sampler = sampler or default_sampler(backend, None if seed is None else make_rng(seed))
+        tables = _sample(experiment, backend, placement, sampler, shots)
+    provenance = describe_run(experiment, name, placement, **details)
+    return pool_copies(tables, known_states, reservoir.injections, provenance)
+
+
+def _resolve_backend(backend: Any, sampler: Any) -> BackendV2 | None:
+    if isinstance(backend, str):
+        backend = named_backend(backend)
+    if backend is not None:
+        check_type("backend", backend, BackendV2)
+    if sampler is None:
+        return backend
+    own = sampler_backend(check_type("sampler", sampler, BaseSamplerV2))
+    if is_ibm(own):
+        raise ValueError(
+            "sampler must not run on an IBM device, where a lost connection would lose paid "
+            "shots. Pass backend= and folder= instead, with its options as options=."
+        )
+    return backend or own
+
+
+def _simulate(
+    experiment: Experiment,
+    backend: BackendV2,
+    placement: Placement | None,
+    shots: int | None,
+    seed: Seed,
+    reset_error: float | None,
+) -> list[Array]:
+    from qelm_qiskit.execution.aer import run_on_aer
+    from qelm_qiskit.execution.device import run_on_device_model
+
+    rng = make_rng(backend.options.get("seed_simulator") if seed is None else seed)
+    if placement is None:
+        return [run_on_aer(experiment, backend, shots, rng, reset_error)]
+    return run_on_device_model(placement, backend, shots, rng, reset_error)
+
+
+def _sample(
+    experiment: Experiment,
+    backend: BackendV2 | None,
+    placement: Placement | None,
+    sampler: BaseSamplerV2,
+    shots: int,
+) -> list[Array]:
+    if placement is not None:
+        circuit, registers = placement.circuit(), placement.registers
+        shots = placement.shots_per_copy(shots)
+    else:
+        circuit, registers = experiment.circuit(), [OUTCOME_REGISTER]
+        if backend is not None:
+            circuit = transpile(circuit, backend, optimization_level=0, seed_transpiler=0)
+    return run_on_sampler(sampler, circuit, experiment.values(circuit), registers, shots)

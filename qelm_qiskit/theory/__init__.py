@@ -1,0 +1,1 @@
+"""The effective POVM, and what follows from it."""
