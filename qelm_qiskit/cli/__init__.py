@@ -1,0 +1,39 @@
+"""The `qelm` command. Commands import the library only when they run, so that help is instant."""
+
+import warnings
+from typing import Any
+
+import click
+
+from qelm_qiskit import __version__
+from qelm_qiskit.cli.demo import demo
+
+
+class _Commands(click.Group):
+    """Reports a user's mistake, and each warning, as one plain message."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise
+            except (ValueError, TypeError, OSError) as error:
+                raise click.ClickException(str(error)) from None
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="qelm")
+def main() -> None:
+    """Quantum extreme learning machines on Qiskit.
+
+    Start with: qelm demo
+    """
+
+
+main.add_command(demo)

@@ -1,0 +1,1 @@
+"""Linear maps from outcome frequencies to targets."""

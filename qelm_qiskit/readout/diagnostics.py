@@ -1,0 +1,143 @@
+"""What a dataset says about itself, and why a target could not be learned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qelm_qiskit.data.checks import Array, check_type, read_only
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.data.states import all_pure
+from qelm_qiskit.readout.solvers import decompose
+from qelm_qiskit.readout.training_set import TrainingSet
+
+# The share of a target's variance that must be out of reach before that is the story.
+_NOTABLE_SHARE = 0.02
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics:
+    """The conditioning of a dataset, from the data alone.
+
+    Attributes:
+        singular_values: The non-zero singular values of the frequencies, largest first.
+        noise_floor: About the largest singular value that shot noise alone would give.
+        dimension: The most directions that the inputs can fill (eq. 28), if their size is known.
+        state_rank: How many of those the states span, if they are known.
+    """
+
+    singular_values: Array
+    noise_floor: float
+    dimension: int | None
+    state_rank: int | None
+
+    @property
+    def rank(self) -> int:
+        """How many singular values stand above the shot noise."""
+        return int(np.count_nonzero(self.singular_values > self.noise_floor))
+
+    @property
+    def condition_number(self) -> float:
+        """The ratio of the largest singular value to the smallest."""
+        return float(self.singular_values[0] / self.singular_values[-1])
+
+    @property
+    def truncated_condition_number(self) -> float:
+        """The same among the first `dimension` values, or the first `rank` if that is unknown."""
+        kept = self.singular_values[: self.dimension or max(self.rank, 1)]
+        return float(kept[0] / kept[-1])
+
+    def __repr__(self) -> str:
+        lines = [
+            f"condition number {self.condition_number:.3g} "
+            f"({self.truncated_condition_number:.3g} truncated)",
+            f"{self.rank} of {len(self.singular_values)} singular values above the shot noise",
+        ]
+        if self.state_rank is not None:
+            lines.append(f"the states span {self.state_rank} of {self.dimension} directions")
+        return "\n".join(lines)
+
+
+def diagnose(data: Dataset) -> Diagnostics:
+    """Return the singular values, condition numbers and spans of a dataset."""
+    return diagnose_training(TrainingSet(check_type("data", data, Dataset)))
+
+
+def diagnose_training(training: TrainingSet) -> Diagnostics:
+    """Return the diagnostics of a training set."""
+    if training.shots > 1e9:
+        values = decompose(training.frequencies).values
+    else:
+        # Putting the mean back adds one row to the centred spectrum.
+        _, centred, right = training.centred
+        mean = training.mean * np.sqrt(len(training))
+        along = right.T @ mean
+        row = np.append(along, np.linalg.norm(mean - right @ along))
+        squares = np.linalg.eigvalsh(np.diag(np.append(centred**2, 0)) + np.outer(row, row))[::-1]
+        values = np.sqrt(squares[squares > 1e-15 * squares[0]])
+    state_rank = None if training.features is None else training.features.shape[1] + 1
+    return Diagnostics(read_only(values), training.noise_floor, training.dimension, state_rank)
+
+
+def obstacles(
+    training: TrainingSet,
+    labels: Array,
+    names: tuple[str, ...],
+    degrees: Array,
+    held_out_mse: Array,
+) -> list[str]:
+    """Return one message for each reason that some target cannot be learned.
+
+    `degrees` holds each target's degree as a polynomial, or NaN where that is unknown.
+    """
+    data, rows = training.data, len(training)
+    variance = labels.var(axis=0)
+    constant = variance <= 1e-20 * (labels**2).mean(axis=0)
+    polynomial = np.isfinite(degrees)
+    nonlinear = polynomial & (degrees > 1)
+    only_pure = bool(nonlinear.any()) and data.states is not None and all_pure(data.states)
+    needed = degrees[polynomial].max(initial=0)
+    poor = held_out_mse > (1e-16 if data.exact else _NOTABLE_SHARE) * variance
+    reasons = [
+        (
+            polynomial & (degrees > data.injections),
+            f"too few injections. A target of degree {needed:g} in the state needs {needed:g}, "
+            f"and the data have {data.injections}.",
+        ),
+        (
+            nonlinear & only_pure,
+            "the training states are all pure, which leaves a nonlinear target such as purity "
+            "open on mixed states. Train on mixed states.",
+        ),
+        (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
+        (
+            poor & _beyond_outcomes(training, labels, poor),
+            f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
+            f"{training.dimension} directions of the inputs, and part of the target lies in the "
+            "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
+        ),
+        (
+            ~constant & (held_out_mse >= (1 - min(4 / rows, 0.1)) * variance),
+            "on held-out states the readout is no better than guessing the mean. Use more shots "
+            "or training states, or design_reservoir.",
+        ),
+    ]
+    messages, explained = [], np.zeros(len(names), dtype=bool)
+    for applies, reason in reasons:
+        if listed := [repr(names[i]) for i in np.flatnonzero(applies & ~explained)]:
+            more = f" and {len(listed) - 5} more" if len(listed) > 5 else ""
+            messages.append(f"Cannot learn {', '.join(listed[:5])}{more}: {reason}")
+        explained |= applies
+    return messages
+
+
+def _beyond_outcomes(training: TrainingSet, labels: Array, suspected: Array) -> Array:
+    """Return which targets have a part that the states explain but the outcomes do not."""
+    features, data = training.features, training.data
+    resolved = len(training.centred.values) if data.exact else np.count_nonzero(training.mean) - 1
+    if features is None or not suspected.any() or resolved >= features.shape[1]:
+        return np.zeros_like(suspected)
+    basis = features / np.linalg.norm(features, axis=0)
+    wanted = basis.T @ labels
+    reached = np.linalg.qr(basis.T @ training.centred.left)[0]
+    missed = ((wanted - reached @ (reached.T @ wanted)) ** 2).sum(axis=0) / len(labels)
+    return missed > (1e-16 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)

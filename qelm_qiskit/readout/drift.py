@@ -1,0 +1,88 @@
+"""Noticing counts that the trained device could not have given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from qelm_qiskit.data.checks import Array
+from qelm_qiskit.readout.training_set import TrainingSet
+
+_FALSE_ALARM_RATE = 1e-6
+_MAX_ROWS = 2000
+# States of another family than the training states are no fault, so both tests leave room.
+_OFF_SPAN_MARGIN = 1.5
+_IN_SPAN_MARGIN = 9.0
+
+
+@dataclass(frozen=True, eq=False)
+class CountsModel:
+    """Where the training frequencies lie: near a subspace, and within a region of it.
+
+    Attributes:
+        mean: The mean frequencies.
+        axes: The principal axes that stand out of the noise, `(outcomes, axes)`.
+        spreads: The variance along each axis.
+        reach: The largest squared distance of a training row, in units of the spreads.
+        floor: The squared distance from the subspace that shot noise does not account for.
+        freedom: The effective degrees of freedom of that distance in one row.
+    """
+
+    mean: Array
+    axes: Array
+    spreads: Array
+    reach: float
+    floor: float
+    freedom: float
+
+    @classmethod
+    def fit(cls, training: TrainingSet) -> "CountsModel | None":
+        """Describe a training set, unless it has too few rows to show what the device can give."""
+        left, values, right = training.centred
+        rows = len(training)
+        signal = int((values > max(training.noise_floor, 1e-9)).sum())
+        count = min(signal, (training.dimension or rows) - 1)
+        if rows < 2 * count + 10:
+            return None
+        distances = left[:, count:] ** 2 @ values[count:] ** 2
+        level = distances.mean()
+        shot_noise = training.mean @ _leakage(right[:, :count], training.mean) / training.shots
+        # New rows lie further out than those that the axes were fitted to.
+        inflation = (1 - (count + 1) / rows) ** -2 + 3 / np.sqrt(rows)
+        return cls(
+            mean=training.mean,
+            axes=np.ascontiguousarray(right[:, :count]),
+            spreads=values[:count] ** 2 / rows,
+            reach=float(rows * (left[:, :count] ** 2).sum(axis=1).max()),
+            floor=float(max(level * inflation - shot_noise, level * (inflation - 1)) + 1e-14),
+            freedom=float(np.clip(2 * level**2 / max(distances.var(), 1e-300), 1, len(right))),
+        )
+
+    def complaint(self, frequencies: Array, shots: Array) -> str | None:
+        """Say how these rows differ from anything seen in training, or return None."""
+        step = -(-len(frequencies) // _MAX_ROWS)
+        frequencies, shots = frequencies[::step], shots[::step, None]
+        deviations = frequencies - self.mean
+        scores = deviations @ self.axes
+        # Each outcome's variance is taken at the higher of its usual and its present frequency.
+        variances = np.maximum(frequencies, self.mean) / shots
+        distances = ((deviations - scores @ self.axes.T) ** 2).sum(axis=1)
+        expected = (frequencies + self.mean) / (2 * shots) @ _leakage(self.axes, self.mean)
+        ratios = distances / (expected + self.floor)
+        for count, ratio in ((len(ratios), ratios.mean()), (1, ratios.max() / 2)):
+            freedom = count * self.freedom
+            chance = _FALSE_ALARM_RATE * count / len(ratios)
+            if ratio > _OFF_SPAN_MARGIN * special.chdtri(freedom, chance) / freedom:
+                times = ratios.max() ** 0.5
+                return f"they lie up to {times:.3g} times further off than noise explains"
+        radii = (scores**2 / (self.spreads + variances @ self.axes**2)).sum(axis=1)
+        if radii.max() > _IN_SPAN_MARGIN * max(self.reach, 4):
+            times = (radii.max() / self.reach) ** 0.5
+            return f"they reach {times:.3g} times as far as any training row"
+        return None
+
+
+def _leakage(axes: Array, mean: Array) -> Array:
+    """Return the squared distance from the subspace of a single shot, for each outcome."""
+    outside = mean - axes @ (axes.T @ mean)
+    return (1 - (axes**2).sum(axis=1) - 2 * outside + outside @ outside).clip(0)

@@ -1,0 +1,146 @@
+import numpy as np
+import pandas as pd
+import pytest
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+import qelm_qiskit as qelm
+
+METHODS = ["auto", "unbiased", "ridge", "truncated", "pinv"]
+RESERVOIR = qelm.haar_reservoir(4, injections=2, seed=1)
+STATES = qelm.random_states(160, seed=2)
+TARGETS = ["X", "Y", qelm.purity]
+TRUE = qelm.target_values(TARGETS, STATES)
+
+
+@pytest.fixture(scope="module")
+def data():
+    return qelm.run(RESERVOIR, STATES, shots=20_000, seed=3)
+
+
+@pytest.mark.parametrize("method", ["auto", "unbiased", "truncated", "pinv"])
+@pytest.mark.parametrize("target", [TARGETS, TRUE[:30]], ids=["targets", "labels"])
+def test_exact_probabilities_give_exact_values(method, target):
+    exact = qelm.run(RESERVOIR, STATES, shots=None)
+    readout = qelm.train(exact[:30], target, method=method)
+    np.testing.assert_allclose(readout.predict(exact[30:]), TRUE[30:], atol=1e-9)
+
+
+def test_as_few_states_as_directions_suffice():
+    reservoir = qelm.haar_reservoir(2, seed=1)
+    readout = qelm.train(qelm.run(reservoir, ["0", "1", "+", "r"], shots=None), ["X", "Y"])
+    predicted = readout.predict(qelm.run(reservoir, STATES, shots=None))
+    np.testing.assert_allclose(predicted, TRUE[:, :2], atol=1e-10)
+
+
+def test_pinv_and_truncation_follow_their_formulas(data):
+    left, values, right = np.linalg.svd(data.frequencies, full_matrices=False)
+    for method, rank in [("pinv", 32), ("truncated", 10)]:
+        expected = right[:rank].T / values[:rank] @ left[:, :rank].T @ TRUE
+        np.testing.assert_allclose(
+            qelm.train(data, TARGETS, method=method).weights, expected, atol=1e-8
+        )
+
+
+@pytest.mark.parametrize("rows", [25, 80])
+def test_ridge_and_its_held_out_errors_match_scikit_learn(data, rows):
+    part, labels = data[:rows], TRUE[:rows, 0]
+    readout, peer = qelm.train(part, "X", method="ridge", alpha=1e-4), Ridge(1e-4)
+    expected = peer.fit(part.frequencies, labels).predict(data.frequencies)
+    np.testing.assert_allclose(readout.predict(data), expected, atol=1e-9)
+    np.testing.assert_allclose(data.frequencies @ readout.weights, expected, atol=1e-9)
+    held_out = cross_val_predict(peer, part.frequencies, labels, cv=LeaveOneOut())
+    np.testing.assert_allclose(readout.held_out_predictions, held_out, atol=1e-8)
+    searched = RidgeCV(np.logspace(-9, 2, 200)).fit(part.frequencies, labels)
+    assert qelm.train(part, "X", method="ridge").held_out_mse == pytest.approx(
+        -searched.best_score_, rel=0.02
+    )
+
+
+@pytest.mark.parametrize("rows", [20, 80])
+def test_the_pseudoinverse_is_validated_by_leaving_rows_out(data, rows):
+    table, labels = data.frequencies[:rows], TRUE[:rows, 0]
+    expected = [
+        table[i] @ np.linalg.pinv(np.delete(table, i, 0)) @ np.delete(labels, i)
+        for i in range(rows)
+    ]
+    np.testing.assert_allclose(
+        qelm.train(data[:rows], "X", method="pinv").held_out_predictions, expected, atol=1e-7
+    )
+
+
+def test_shapes_and_names_follow_the_target(data):
+    named = data.replace(labels={"x": TRUE[:, 0]})
+    for target, shape, names in [
+        ("X", (160,), ("X",)),
+        ([qelm.purity], (160, 1), ("purity",)),
+        (["x", "Y"], (160, 2), ("x", "Y")),
+        (TRUE[:, :2], (160, 2), ("target_0", "target_1")),
+        (pd.DataFrame({"a": TRUE[:, 0]}), (160, 1), ("a",)),
+    ]:
+        readout = qelm.train(named, target)
+        values, errors = readout.predict(data, return_std=True)
+        assert values.shape == errors.shape == shape
+        assert readout.weights.shape == (32, *shape[1:])
+        assert readout.target_names == names
+
+
+@pytest.mark.parametrize("shots", [20_000, None])
+@pytest.mark.parametrize("method", METHODS)
+def test_a_saved_readout_predicts_the_same(method, shots, tmp_path):
+    readout = qelm.train(qelm.run(RESERVOIR, STATES, shots=shots, seed=1), TARGETS, method=method)
+    readout.save(tmp_path / "readout.npz")
+    loaded, fresh = (
+        qelm.Readout.load(tmp_path / "readout.npz"),
+        qelm.run(RESERVOIR, STATES, shots=50, seed=2),
+    )
+    np.testing.assert_array_equal(
+        loaded.predict(fresh, return_std=True), readout.predict(fresh, return_std=True)
+    )
+    assert (repr(loaded), loaded.provenance) == (repr(readout), readout.provenance)
+
+
+def test_data_from_another_measurement_are_refused():
+    reservoir = qelm.random_reservoir(2, seed=1)
+    options = {"backend": FakeManilaV2(), "seed": 1}
+    data = qelm.run(reservoir, STATES, **options)
+    readout = qelm.train(data, "Z")
+    same = qelm.run(reservoir, ["0"], layout=data.layout, **options)
+    assert readout.predict(same) == pytest.approx(1, abs=0.2)
+    for message, other in [
+        ("another reservoir", qelm.run(qelm.random_reservoir(2, seed=2), ["0"], **options)),
+        ("other physical qubits", qelm.run(reservoir, ["0"], layout=data.layout[::-1], **options)),
+        ("no device", qelm.run(reservoir, ["0"])),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            readout.predict(other)
+        assert readout.predict(other.frequencies).shape == (1,)
+
+
+def test_named_outcomes_are_matched_by_name(data):
+    names = [f"d{i}" for i in range(32)]
+    readout = qelm.train(qelm.Dataset(data.counts, outcomes=names), TRUE[:, 0])
+    reordered = qelm.Dataset(data.counts[:, ::-1], outcomes=names[::-1])
+    np.testing.assert_allclose(readout.predict(reordered), readout.predict(data.frequencies))
+    with pytest.raises(ValueError, match=r"lacks \['d0'\] and adds \['e'\]"):
+        readout.predict(qelm.Dataset(data.counts, outcomes=["e", *names[1:]]))
+
+
+def test_bad_requests_are_named(data):
+    unknown, readout = qelm.Dataset(data.counts), qelm.train(data, "X")
+    for message, call in {
+        "method must be one of": lambda: qelm.train(data, "X", method="lasso"),
+        "alpha applies only": lambda: qelm.train(data, "X", alpha=1),
+        "alpha must be a finite": lambda: qelm.train(data, "X", method="ridge", alpha=-1),
+        "must be a Dataset": lambda: qelm.train(data.counts, "X"),
+        "states of these rows are unknown": lambda: qelm.train(unknown, "X"),
+        "rank must be given": lambda: qelm.train(unknown, TRUE, method="truncated"),
+        "needs known training states": lambda: qelm.train(unknown, TRUE, method="unbiased"),
+        "training rows": lambda: qelm.train(data[0], "X"),
+        "Dataset of counts": lambda: readout.predict(data.counts),
+        "32 outcomes": lambda: readout.predict(np.full((1, 4), 0.25)),
+        "shots must be given": lambda: readout.predict(data.frequencies, return_std=True),
+    }.items():
+        with pytest.raises((ValueError, TypeError), match=message):
+            call()
