@@ -1,0 +1,25 @@
+"""Timing and reporting that all benchmarks share."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def best_time(work: Callable[[], T], repeats: int = 5, budget: float = 3.0) -> tuple[float, T]:
+    """Return the shortest of several timings, and the result. Slow work runs only once."""
+    times: list[float] = []
+    while len(times) < repeats and sum(times) < budget:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Print a Markdown table, with floats to three digits."""
+    for row in [header, ["---"] * len(header), *rows]:
+        cells = [f"{float(f'{x:.3g}'):g}" if isinstance(x, float) else str(x) for x in row]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    print()
