@@ -1,0 +1,42 @@
+"""The options and checks of commands that write files."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+force_option = click.option("--force", is_flag=True, help="Overwrite files that exist.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+
+
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Iterable[Path | None] = (), *, force: bool
+) -> None:
+    """Refuse, before any work, outputs that would destroy a file or cannot be written."""
+    taken = [path for path in inputs if path is not None]
+    for path in filter(None, outputs):
+        if any(_same_file(path, other) for other in taken):
+            raise click.ClickException(
+                f"{str(path)!r} is also another input or output of this command. "
+                "Choose another name."
+            )
+        if path.exists() and not force:
+            raise click.ClickException(
+                f"{str(path)!r} exists. Choose another name, or pass --force to overwrite it."
+            )
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise click.ClickException(
+                f"{str(path)!r} cannot be written: {str(folder)!r} is not a writable folder."
+            )
+        taken.append(path)
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

@@ -1,0 +1,90 @@
+"""The reservoir that a command's options describe. It depends on no option of the inputs."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import qelm_qiskit as qelm
+from qelm_qiskit.cli.inputs import is_file, refuse_options
+from qelm_qiskit.cli.outputs import check_outputs
+from qelm_qiskit.cli.targets import parse_targets
+
+_FAMILY_OPTIONS = {"random": ["reps"], "haar": [], "hamiltonian": ["reps", "topology", "time"]}
+_SHAPE_OPTIONS = ("nodes", "reps", "topology", "time")
+_SETTINGS = {"inputs": "num_inputs", "injections": "injections", "measure": "measure"}
+_DEFAULT_NODES, _DESIGN_SHOTS, _DESIGN_STATES = 3, 4096, 200
+
+
+def build_reservoir(options: Mapping[str, Any]) -> "qelm.Reservoir":
+    """Draw a reservoir from its family, or read it from its file."""
+    source = options["reservoir"]
+    settings = {key: options[name] for name, key in _SETTINGS.items() if options[name]}
+    if (family := source.lower()) in _FAMILY_OPTIONS:
+        own = _FAMILY_OPTIONS[family]
+        refuse_options(options, set(_SHAPE_OPTIONS) - {"nodes", *own}, f"a {family} reservoir")
+        settings |= {name: options[name] for name in own if options[name] is not None}
+        return getattr(qelm, f"{family}_reservoir")(
+            options["nodes"] or _DEFAULT_NODES, seed=options["reservoir_seed"] or 0, **settings
+        )
+    if not is_file(source):
+        raise ValueError(
+            f"--reservoir must be {', '.join(_FAMILY_OPTIONS)} or a file that exists, "
+            f"got {source!r}."
+        )
+    refuse_options(options, _SHAPE_OPTIONS, "a reservoir from a file")
+    if Path(source).suffix.lower() != ".npz":
+        return qelm.Reservoir(_load_step(source), **settings)
+    saved = qelm.Reservoir.load(source)
+    for name, key in _SETTINGS.items():
+        if options[name] not in (None, saved.settings[key]):
+            raise ValueError(
+                f"--{name} must be {saved.settings[key]}, as saved in {source!r}, or be left out, "
+                f"got {options[name]}."
+            )
+    return saved
+
+
+def design(
+    reservoir: "qelm.Reservoir", options: Mapping[str, Any], backend: Any
+) -> "qelm.Reservoir":
+    """Tune a reservoir if the options ask for it, on states and shots of the design's own."""
+    if not options["design"]:
+        refuse_options(options, ["design_kind", "design_shots"], "a run without --design")
+        return reservoir
+    import numpy as np
+
+    state_seed, design_seed = np.random.SeedSequence(options["reservoir_seed"] or 0).spawn(2)
+    states = qelm.random_states(
+        _DESIGN_STATES,
+        num_qubits=reservoir.num_inputs,
+        kind=options["design_kind"] or "mixed",
+        seed=state_seed,
+    )
+    targets = parse_targets(options["design"], reservoir.num_inputs)
+    shots = options["design_shots"] or _DESIGN_SHOTS
+    return qelm.design_reservoir(
+        reservoir, targets, states, shots=shots, backend=backend, seed=design_seed
+    )
+
+
+def save_reservoir(reservoir: "qelm.Reservoir", path: Path, *, force: bool) -> None:
+    """Save a reservoir. Finding it there already is no error, so a command can be repeated."""
+    if path.suffix.lower() != ".npz":
+        raise ValueError(f"--save-reservoir must end in .npz, got {str(path)!r}.")
+    with suppress(OSError, ValueError):
+        if qelm.Reservoir.load(path) == reservoir:
+            return
+    check_outputs([path], force=force)
+    reservoir.save(path)
+
+
+def _load_step(path: str) -> Any:
+    circuit = qelm.load_circuit(path)
+    stripped = circuit.remove_final_measurements(inplace=False)
+    if stripped.count_ops().get("measure") != circuit.count_ops().get("measure"):
+        raise ValueError(
+            f"--reservoir must be one injection step, but {path!r} ends in measurements, which "
+            "would run after every injection. Remove them: qelm adds its own at the end."
+        )
+    return circuit

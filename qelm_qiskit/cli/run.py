@@ -1,0 +1,61 @@
+"""`qelm run`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import qelm_qiskit as qelm
+from qelm_qiskit.cli.options import build_experiment, experiment_options, input_files
+from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, force_option, json_option
+
+_EXAMPLE = """\b
+Example:
+  qelm run --injections 2 --design purity --save-reservoir r.npz -o train.npz
+  qelm run --reservoir r.npz --states 20 --seed 1 -o test.npz
+"""
+
+
+@click.command(epilog=_EXAMPLE)
+@click.option("-o", "--output", required=True, type=OUTPUT_FILE, help="The dataset (.npz).")
+@click.option(
+    "--backend",
+    default="ideal",
+    show_default=True,
+    metavar="NAME",
+    help="ideal, aer, or a device snapshot such as fake_fez.",
+)
+@experiment_options
+@force_option
+@json_option
+def run(output: Path, backend: str, force: bool, as_json: bool, **options: Any) -> None:
+    """Simulate an experiment, and save its counts as a dataset."""
+    from qelm_qiskit.execution.backends import named_backend
+
+    if output.suffix.lower() != ".npz":
+        raise ValueError(
+            f"--output must end in .npz, got {str(output)!r}. qelm export makes a table from it."
+        )
+    check_outputs([output], [*input_files(options), options["save_reservoir"]], force=force)
+    device = named_backend(backend)
+    reservoir, states, settings, labels = build_experiment(options, device, force=force)
+    data = qelm.run(reservoir, states, backend=device, **settings)
+    if labels:
+        data = data.replace(labels=labels)
+    check_outputs([output], force=force)  # Another command may have written it meanwhile.
+    data.save(output)
+    figures = {
+        "dataset": str(output),
+        "rows": len(data),
+        "outcomes": data.num_outcomes,
+        "shots": None if data.exact else int(data.shots[0]),
+        "backend": device.name if device else "ideal",
+        "layout": data.layout,
+        "reservoir": reservoir.fingerprint,
+    }
+    lines = [f"{name}: {value}" for name, value in figures.items() if value is not None]
+    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+
+
+COMMANDS: list[click.Command] = [run]

@@ -1,0 +1,80 @@
+"""Targets by the names that they have on the command line."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import qelm_qiskit as qelm
+
+STATE_TARGETS = "purity, a Pauli label such as XZ, paulis, fidelity:STATE, witness[:STATE], trace:K"
+
+_PAULI = re.compile("[+-]?[IXYZ]+")
+_BELL_STATES = {
+    "phi+": (1, 0, 0, 1),
+    "phi-": (1, 0, 0, -1),
+    "psi+": (0, 1, 1, 0),
+    "psi-": (0, 1, -1, 0),
+}
+
+
+def parse_targets(
+    names: Sequence[str], num_qubits: int | None, labels: Collection[str] = ()
+) -> list[Any]:
+    """Return the targets that some names stand for. A label column wins over a built-in name.
+
+    Args:
+        names: What the user typed.
+        num_qubits: The size of the states, or None if they are unknown.
+        labels: The names of the label columns.
+    """
+    targets: list[Any] = []
+    for name in dict.fromkeys(name.strip() for name in names):
+        if (label := matching_label(name, labels)) is not None:
+            targets.append(label)
+        elif num_qubits is not None and (found := _state_targets(name, num_qubits)):
+            targets += found
+        else:
+            choices = [f"a label column ({', '.join(labels)})"] if labels else []
+            choices += [f"one of {STATE_TARGETS}"] if num_qubits else []
+            remedy = "" if num_qubits else " Pass --labels FILE, or --states FILE to compute it."
+            needed = " or ".join(choices) or "a label column, of which there are none"
+            raise ValueError(f"The target must be {needed}, got {name!r}.{remedy}")
+    return targets
+
+
+def matching_label(name: str, labels: Collection[str]) -> str | None:
+    """Return the label with this name, or else the only one that differs from it in case."""
+    if name in labels:
+        return name
+    matches = [label for label in labels if label.casefold() == name.strip().casefold()]
+    return matches[0] if len(matches) == 1 else None
+
+
+def _state_targets(name: str, num_qubits: int) -> list[Any]:
+    match name.lower().split(":"):
+        case ["purity"]:
+            return [qelm.purity]
+        case ["paulis"]:
+            return [*map(qelm.observable, qelm.pauli_labels(num_qubits))]
+        case ["witness"]:
+            target = qelm.witness(_named_state("ghz", num_qubits))
+        case ["witness", state]:
+            target = qelm.witness(_named_state(state, num_qubits))
+        case ["fidelity", state]:
+            target = qelm.fidelity(_named_state(state, num_qubits))
+        case ["trace", power] if power.isdecimal():
+            target = qelm.power_trace("I" * num_qubits, int(power))
+        case _ if _PAULI.fullmatch(name.upper()):
+            return [qelm.observable(name.upper())]
+        case _:
+            return []
+    return [replace(target, name=name.lower())]
+
+
+def _named_state(name: str, num_qubits: int) -> Any:
+    import numpy as np
+
+    ghz = (1, *[0] * (2**num_qubits - 2), 1)
+    amplitudes = {**_BELL_STATES, "ghz": ghz}.get(name)
+    return name if amplitudes is None else np.array(amplitudes) / np.sqrt(2)
