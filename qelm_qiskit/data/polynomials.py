@@ -69,7 +69,7 @@ def to_operators(coefficients: Array, dimension: int, degree: int) -> Array:
 @lru_cache(maxsize=32)
 def monomial_norms(variables: int, degree: int) -> Array:
     """Return the square root of each monomial's multinomial coefficient."""
-    orderings = np.ones(1)
+    orderings: Array = np.ones(1)
     for lower in range(degree):
         table = product_table(variables, lower)
         orderings = np.bincount(table.ravel(), np.repeat(orderings, variables))

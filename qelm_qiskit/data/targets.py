@@ -3,6 +3,7 @@
 import numbers
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any, TypeAlias
@@ -29,6 +30,7 @@ TargetLike: TypeAlias = Callable[[Array], Any] | BaseOperator | str | Sequence[A
 
 _PAULI_LABEL = re.compile("[+-]?[IXYZ]+")
 _MAX_DEGREE = 24
+_MAX_PROBED_QUBITS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +185,17 @@ def target_degrees(target: TargetLike, num_qubits: int) -> Array:
     # A polynomial's series ends abruptly; that of a smooth function fades into rounding error.
     abrupt = terms[degrees, np.arange(len(degrees))] >= 1e-9 * scale
     return np.where(abrupt & (degrees <= _MAX_DEGREE), degrees, np.inf)
+
+
+def known_degrees(target: Any, num_qubits: int) -> Array | None:
+    """Return `target_degrees`, or None for labels and for functions that cannot be probed."""
+    parts = target if isinstance(target, list | tuple) else [target]
+    if is_labels(target) or any(isinstance(part, NamedLabels) or is_labels(part) for part in parts):
+        return None
+    # A user's function need not be defined beyond the states that it was written for.
+    with suppress(Exception), np.errstate(all="ignore"):
+        return target_degrees(target, num_qubits) if num_qubits <= _MAX_PROBED_QUBITS else None
+    return None
 
 
 def _is_function(target: Any) -> bool:

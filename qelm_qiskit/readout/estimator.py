@@ -28,7 +28,8 @@ class Estimator:
         ridge_share: The part of `weights` that is `ridge_weights` and not from the model. None
             where the weights stay the same at any shots.
         ridge_weights: The weights of cross-validated ridge.
-        variance_scale: Each target's factor on the predicted variance, from held-out rows.
+        shot_scale: Each target's factor on the shot variance, from held-out rows.
+        model_scale: The same on the rest of the error that the model predicts.
         variance_floor: Each target's variance that neither shots nor the model account for.
     """
 
@@ -38,7 +39,8 @@ class Estimator:
     model: ForwardModel | None = None
     ridge_share: float | None = None
     ridge_weights: Array | None = None
-    variance_scale: Array | float = 1.0
+    shot_scale: Array | float = 1.0
+    model_scale: Array | float = 1.0
     variance_floor: Array | float = 0.0
 
     def weights_at(self, shots: float) -> Array:
@@ -63,35 +65,39 @@ class Estimator:
         """Return the expected squared error of each estimate."""
         variances = np.empty((len(frequencies), self.weights.shape[1]))
         for rows, weights in self._groups(shots):
-            variances[rows] = self._predicted(weights, frequencies[rows], shots[rows])
-        return self.variance_scale * variances + self.variance_floor
+            variances[rows] = self.shot_scale * self._shot_variances(
+                weights, frequencies[rows], shots[rows]
+            )
+            if self.model is not None and min(self.shots, shots[rows].min()) < np.inf:
+                variances[rows] += self.model_scale * self.model.error_floor(weights)
+        return variances + self.variance_floor
 
     def calibrated(self, training: TrainingSet, solution: Solution) -> "Estimator":
-        """Return a copy whose error bars account for all the error seen on held-out rows."""
+        """Return a copy whose error bars account for the error seen on held-out rows."""
         rows, seen = len(training), (solution.held_out**2).mean(axis=0)
-        predicted = self._predicted(self.weights, training.frequencies, training.data.shots)
-        predicted = predicted.mean(axis=0)
-        if self.model is None:
+        shot = self._shot_variances(self.weights, training.frequencies, training.data.shots).mean(0)
+        if self.model is None or training.data.exact:
             fit_error = seen * np.minimum(solution.degrees_of_freedom / rows, 1)
-            return replace(self, variance_floor=np.maximum(seen - predicted, fit_error))
+            return replace(self, variance_floor=np.maximum(seen - shot, fit_error))
+        floor, chance = self.model.error_floor(self.weights) + 1e-300, np.sqrt(2 / rows)
         # An excess that chance could explain scales with the noise. The rest stays at any shots.
-        scale = np.clip(seen / np.maximum(predicted, 1e-300), 1, 1 + 2 * np.sqrt(2 / rows))
+        scale = np.clip(seen / (shot + floor), 1, 1 + 2 * chance)
+        # With few rows per feature the model doubts itself more than the held-out rows justify.
+        doubt = np.clip(
+            (seen * (1 + chance) - shot) / floor, np.minimum(chance * seen / floor, 1), 1
+        )
+        unexplained = (seen - scale * (shot + floor)).clip(0)
         return replace(
-            self, variance_scale=scale, variance_floor=(seen - scale * predicted).clip(0)
+            self, shot_scale=scale, model_scale=scale * doubt, variance_floor=unexplained
         )
 
-    def _predicted(self, weights: Array, frequencies: Array, shots: Array) -> Array:
+    def _shot_variances(self, weights: Array, frequencies: Array, shots: Array) -> Array:
         centred = weights - self.mean_frequencies @ weights
         own = (frequencies @ centred**2 - (frequencies @ centred) ** 2).clip(0)
         typical = self.mean_frequencies @ centred**2
         # A row's own spread is too low by (N - 1)/N, and unreliable at few shots.
-        per_shot = own + (own + _PRIOR_SHOTS * (typical - own)) / (
-            shots[:, None] + _PRIOR_SHOTS - 1
-        )
-        variances = per_shot / shots[:, None]
-        if self.model is not None and (np.isfinite(self.shots) or np.isfinite(shots).any()):
-            variances += self.model.error_floor(weights)
-        return variances
+        correction = (own + _PRIOR_SHOTS * (typical - own)) / (shots[:, None] + _PRIOR_SHOTS - 1)
+        return (own + correction) / shots[:, None]
 
     def _groups(self, shots: Array) -> Iterator[tuple[Array | slice, Array]]:
         if self.ridge_share is None or (shots == self.shots).all():

@@ -97,7 +97,7 @@ def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) ->
     estimator = Estimator(
         weights, training.shots, training.mean, model, share, ridge.estimator.weights
     )
-    description = f"forward model with {share:.0%} ridge" if share else "forward model"
+    description = f"{1 - share:.0%} forward model, {share:.0%} ridge" if share else "forward model"
     return Fit(
         estimator.calibrated(training, Solution(weights, held_out, 0)), held_out, description
     )

@@ -1,7 +1,6 @@
 """Training a readout."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ from qelm_qiskit.data.targets import (
     TargetLike,
     evaluate_target,
     is_labels,
-    target_degrees,
+    known_degrees,
 )
 from qelm_qiskit.readout import methods
 from qelm_qiskit.readout.diagnostics import diagnose_training, obstacles
@@ -31,7 +30,6 @@ from qelm_qiskit.readout.readout import Readout
 from qelm_qiskit.readout.training_set import TrainingSet
 
 METHODS = ("auto", "unbiased", "ridge", "truncated", "pinv")
-_MAX_PROBED_QUBITS = 6
 
 
 class _Labels(NamedTuple):
@@ -115,11 +113,7 @@ def _labels(data: Dataset, target: Any) -> _Labels:
         else part
         for part in parts
     ]
-    values, names = evaluate_target(resolved if listed else resolved[0], data.states, len(data))
-    degrees = np.full(len(names), np.nan)
-    plain = any(isinstance(part, NamedLabels) or is_labels(part) for part in resolved)
-    if not plain and data.states is not None and count_qubits(data.states) <= _MAX_PROBED_QUBITS:
-        # A user's function need not be defined beyond the training states.
-        with suppress(Exception), np.errstate(all="ignore"):
-            degrees = target_degrees(resolved, count_qubits(data.states))
-    return _Labels(values, names, degrees)
+    target = resolved if listed else resolved[0]
+    values, names = evaluate_target(target, data.states, len(data))
+    degrees = None if data.states is None else known_degrees(target, count_qubits(data.states))
+    return _Labels(values, names, np.full(len(names), np.nan) if degrees is None else degrees)

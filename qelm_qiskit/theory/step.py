@@ -38,7 +38,7 @@ class Step:
         if has_branches(reservoir.circuit):
             raise ValueError(
                 "reservoir must have no classical control flow to be computed exactly, got one "
-                "that has. Run it with shots, and use estimate_povm on the data."
+                "that has. Run it with shots, and use EffectivePOVM.from_data."
             )
         self.num_qubits = reservoir.num_qubits
         self.injections = reservoir.injections

@@ -1,0 +1,1 @@
+"""Tuning a reservoir for a target."""

@@ -1,0 +1,183 @@
+"""Searching for the angles that give the most precision per shot."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qiskit.providers import BackendV2
+from scipy import optimize
+from threadpoolctl import threadpool_limits
+
+from qelm_qiskit.circuits.injection import Experiment, Inputs
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.checks import (
+    Array,
+    Seed,
+    check_integer,
+    check_shots,
+    check_type,
+    make_rng,
+    warn,
+)
+from qelm_qiskit.data.progress import progress_bar
+from qelm_qiskit.data.targets import TargetLike, evaluate_target, known_degrees
+from qelm_qiskit.design.objective import Objective
+from qelm_qiskit.execution.backends import is_aer, named_backend
+from qelm_qiskit.execution.placement import is_device, place
+from qelm_qiskit.execution.run import run
+from qelm_qiskit.theory.frames import best_mse
+
+_SCOUTING_STEPS = 120
+_REFINING_STEPS = 1000
+_FINALISTS = 4
+# Design is about shot noise. Past this, rounding error in the objective would steer the search.
+_MAX_SHOTS = 10**7
+
+
+@dataclass(frozen=True)
+class DesignReport:
+    """Predicted mean squared errors on the design's states, under the backend's noise if any.
+
+    Attributes:
+        before: With the given reservoir.
+        after: With the designed one.
+        baseline: From guessing the mean.
+    """
+
+    before: float
+    after: float
+    baseline: float
+
+
+def design_reservoir(
+    reservoir: Reservoir,
+    target: TargetLike,
+    states: Inputs,
+    *,
+    shots: int = 4096,
+    backend: BackendV2 | str | None = None,
+    seed: Seed = None,
+    starts: int = 16,
+    return_report: bool = False,
+) -> Any:
+    """Tune a reservoir's one-qubit rotations so that it learns a target from fewer shots.
+
+    Everything is simulated, also for a real device. The readout is still trained on the device's
+    own counts, so the device need not match the design. A `QELMWarning` says why, if the target
+    stays out of reach.
+
+    Args:
+        reservoir: The starting point. Its other gates stay as they are.
+        target: Anything that `train` takes as a target.
+        states: Inputs like those to be measured. A few hundred suffice.
+        shots: The shots per state that the experiment will have.
+        backend: A device, whose calibration then picks among the best candidates.
+        seed: Seeds the starting points.
+        starts: How many starting points to try, the reservoir's own angles first.
+        return_report: Whether to return a `DesignReport` too.
+
+    Returns:
+        The designed `Reservoir`; or that and the report.
+    """
+    experiment, shots = Experiment(reservoir, states), check_shots(shots)
+    starts, rng = check_integer("starts", starts, maximum=10_000), make_rng(seed)
+    backend = _simulable(backend)
+    labels = _labels(experiment, target)
+    baseline = float(labels.var(axis=0).mean())
+    if baseline <= 1e-20 * (labels**2).mean():
+        raise ValueError(
+            "target must vary over states, got one value on all of them. Purity needs mixed states."
+        )
+    assert experiment.states is not None
+    objective = Objective(reservoir, experiment.states, labels)
+    before = best_mse(_probabilities(experiment, backend), labels, shots)
+    own = objective.tunable.angles
+    points = [own, *rng.uniform(-np.pi, np.pi, (starts - 1, len(own)))]
+    finalists = min(_FINALISTS, starts)
+
+    def descend(angles: Array, steps: int) -> optimize.OptimizeResult:
+        options = {"maxiter": steps, "maxcor": 30, "ftol": 1e-7}
+        result = optimize.minimize(
+            objective.log_mse, angles, min(shots, _MAX_SHOTS), "L-BFGS-B", jac=True, options=options
+        )
+        bar.update()
+        return result
+
+    # Threads only slow down matrices this small.
+    with progress_bar(starts + finalists, "Designing", "run") as bar, threadpool_limits(1):
+        scouted = sorted((descend(point, _SCOUTING_STEPS) for point in points), key=lambda r: r.fun)
+        refined = [descend(result.x, _REFINING_STEPS) for result in scouted[:finalists]]
+    refined.sort(key=lambda result: result.fun)
+
+    after, best, table = before, reservoir, None
+    for result in refined[: 1 if backend is None else None]:
+        candidate = objective.tunable.reservoir(result.x)
+        probabilities = _probabilities(Experiment(candidate, states), backend)
+        if (error := best_mse(probabilities, labels, shots)) < after:
+            after, best, table = error, candidate, probabilities
+    if table is None:
+        table = _probabilities(experiment, backend)
+    _explain_shortfall(reservoir, target, best_mse(table, labels, 1e9) / baseline)
+    return (best, DesignReport(before, after, baseline)) if return_report else best
+
+
+def predicted_mse(
+    reservoir: Reservoir,
+    target: TargetLike,
+    states: Inputs,
+    *,
+    shots: int = 4096,
+    backend: BackendV2 | str | None = None,
+) -> float:
+    """Return the MSE that `method="auto"` approaches with many training states like `states`.
+
+    Nothing is sent to a device: its noise is simulated from its calibration. The arguments are
+    those of `design_reservoir`. Use several times more states than the reservoir has outcomes.
+    """
+    experiment, shots = Experiment(reservoir, states), check_shots(shots)
+    labels = _labels(experiment, target)
+    return best_mse(_probabilities(experiment, _simulable(backend)), labels, shots)
+
+
+def _simulable(backend: BackendV2 | str | None) -> BackendV2 | None:
+    backend = named_backend(backend) if isinstance(backend, str) else backend
+    if backend is None or is_aer(backend) or is_device(check_type("backend", backend, BackendV2)):
+        return backend
+    return None
+
+
+def _labels(experiment: Experiment, target: TargetLike) -> Array:
+    if experiment.states is None:
+        raise ValueError("states must be computable, got a Preparation too wide to simulate.")
+    check_integer("The number of states", len(experiment), minimum=2)
+    return evaluate_target(target, experiment.states, len(experiment))[0].reshape(
+        len(experiment), -1
+    )
+
+
+def _probabilities(experiment: Experiment, backend: BackendV2 | None) -> Array:
+    if backend is None or is_aer(backend):
+        return run(experiment.reservoir, experiment.inputs, shots=None, backend=backend).frequencies
+
+    from qelm_qiskit.execution.device import run_on_device_model
+
+    return run_on_device_model(place(experiment, backend), backend, None, make_rng(0), None)[0]
+
+
+def _explain_shortfall(reservoir: Reservoir, target: TargetLike, missed: float) -> None:
+    degrees = known_degrees(target, reservoir.num_inputs)
+    degree = 0 if degrees is None else degrees[np.isfinite(degrees)].max(initial=0)
+    if degree > reservoir.injections:
+        reason = (
+            f"too few injections. A target of degree {degree:g} in the state needs {degree:g}, "
+            f"and the reservoir has {reservoir.injections}."
+        )
+    elif missed > 0.05:
+        reason = (
+            f"{missed:.0%} of its variance stays out of reach at any shots, with "
+            f"{reservoir.num_outcomes} outcomes and these gates. Add nodes, layers or injections, "
+            "or measure all qubits."
+        )
+    else:
+        return
+    warn(f"Cannot learn the target, even by design: {reason}")
