@@ -21,6 +21,11 @@ def is_ibm(backend: object) -> bool:
     return is_instance(backend, "qiskit_ibm_runtime", "IBMBackend")
 
 
+def is_ibm_name(backend: object) -> bool:
+    """Return whether this is the name of a real IBM device, such as `"ibm_fez"`."""
+    return isinstance(backend, str) and backend.startswith("ibm_")
+
+
 def is_snapshot(backend: object) -> bool:
     """Return whether this is a fake backend, which would itself only call Aer."""
     fake = sys.modules.get("qiskit_ibm_runtime.fake_provider.fake_backend")

@@ -19,6 +19,7 @@ class Chip:
 
     Attributes:
         target: The device's target.
+        reset: The name of the instruction that resets a qubit.
         gates: The names of its standard gates.
         graph: One node per qubit, and one edge per working link between working qubits.
         usable: The qubits that can be driven and measured.
@@ -28,8 +29,8 @@ class Chip:
         t2: Each qubit's T2 in seconds, infinite where unknown.
     """
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, target: Target, reset: str = "reset") -> None:
+        self.target, self.reset = target, reset
         size = target.num_qubits
         standard = get_standard_gate_name_mapping()
         self.gates = sorted(set(target.operation_names).intersection(standard) - _NOT_GATES)
@@ -85,7 +86,10 @@ class Chip:
         )
 
     def cut(self, qubits: Sequence[int]) -> Target:
-        """Return the target of these qubits alone, renumbered from zero."""
+        """Return the target of these qubits alone, renumbered from zero.
+
+        Its plain `reset`, the only kind that Aer runs, has the timing of the chosen one.
+        """
         whole, index = self.target, {qubit: i for i, qubit in enumerate(qubits)}
         timing = ("dt", "granularity", "min_length", "pulse_alignment", "acquire_alignment")
         part = Target(
@@ -96,7 +100,7 @@ class Chip:
         for name in [*self.gates, *sorted(_NOT_GATES.intersection(whole.operation_names))]:
             kept = {
                 qargs and tuple(index[qubit] for qubit in qargs): entry
-                for qargs, entry in whole[name].items()
+                for qargs, entry in whole[self.reset if name == "reset" else name].items()
                 if qargs is None or all(qubit in index for qubit in qargs)
             }
             if kept:

@@ -6,6 +6,7 @@ from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES, Barrier
+from qiskit.exceptions import QiskitError
 from qiskit.providers import BackendV2
 from qiskit.transpiler import CouplingMap, PassManager, Target, TranspilerError
 from qiskit.transpiler.passes import ALAPScheduleAnalysis, ConstrainedReschedule, PadDelay
@@ -13,10 +14,12 @@ from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
 
 from qelm_qiskit.circuits.injection import OUTCOME_REGISTER, Experiment
 from qelm_qiskit.circuits.instructions import circuit_digest
-from qelm_qiskit.data.checks import check_integer, describe
+from qelm_qiskit.data.checks import check_choice, check_integer, describe
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.execution.chip import Chip
 from qelm_qiskit.execution.layouts import Qubits, add_ancillas, check_layouts, choose_layouts
+
+_Transpiled = tuple[QuantumCircuit, QuantumCircuit, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +30,16 @@ class Copy:
         qubits: The physical qubit of each wire: inputs, nodes, ancillas.
         target: The device's target cut down to those wires.
         circuit: The experiment on those wires, in native gates, with waits as explicit delays.
+        unscheduled: The same without those delays.
+        between: What runs between two steps: the resets and the preparation.
         step_digest: A digest of the reservoir's native gates.
     """
 
     qubits: Qubits
     target: Target
     circuit: QuantumCircuit
+    unscheduled: QuantumCircuit
+    between: QuantumCircuit
     step_digest: str
 
 
@@ -54,7 +61,21 @@ class Placement:
     def physical_gates(self) -> str:
         """A digest of the reservoir's native gates in all copies."""
         digests = sorted(copy.step_digest for copy in self.copies)
+        if self.chip.reset != "reset":
+            digests.append(self.chip.reset)
         return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
+
+    @property
+    def duration(self) -> float:
+        """The seconds of one shot."""
+        return max(duration(copy.circuit, copy.target) for copy in self.copies)
+
+    @property
+    def input_wait(self) -> float:
+        """The seconds for which the nodes hold their state while the next input is made."""
+        if self.experiment.reservoir.injections == 1:
+            return 0.0
+        return max(duration(copy.between, copy.target) for copy in self.copies)
 
     @property
     def registers(self) -> list[str]:
@@ -65,7 +86,7 @@ class Placement:
         """Round up, since the pooled measurement stays the same only if all shares are equal."""
         return -(-shots // len(self.copies))
 
-    def circuit(self) -> QuantumCircuit:
+    def circuit(self, scheduled: bool = True) -> QuantumCircuit:
         """Return all copies as one circuit on the whole device."""
         whole = QuantumCircuit(self.chip.target.num_qubits, name="qelm")
         for index, copy in enumerate(self.copies):
@@ -74,7 +95,13 @@ class Placement:
                 whole.add_register(
                     ClassicalRegister(len(register), _register_name(register.name, index))
                 )
-            whole.compose(copy.circuit, copy.qubits, range(start, whole.num_clbits), inplace=True)
+            part = copy.circuit if scheduled else copy.unscheduled
+            whole.compose(part, copy.qubits, range(start, whole.num_clbits), inplace=True)
+        if self.chip.reset != "reset":
+            reset = self.chip.target.operation_from_name(self.chip.reset)
+            for index, entry in enumerate(whole.data):
+                if entry.name == "reset":
+                    whole.data[index] = entry.replace(reset)
         whole.global_phase = 0
         return whole
 
@@ -86,13 +113,19 @@ def is_device(backend: BackendV2) -> bool:
 
 
 def place(
-    experiment: Experiment, backend: BackendV2, layout: Any = None, copies: int | str = 1
+    experiment: Experiment,
+    backend: BackendV2,
+    layout: Any = None,
+    copies: int | str = 1,
+    reset: str = "reset",
 ) -> Placement:
     """Choose or check physical qubits, and transpile and schedule the experiment on them."""
     if isinstance(copies, str) and copies != "max":
         raise ValueError(f"copies must be an integer or 'max', got {describe(copies)}.")
     count = None if copies == "max" else check_integer("copies", copies)
-    reservoir, chip = experiment.reservoir, Chip(backend.target)
+    resets = {"reset", *(name for name in backend.operation_names if name.startswith("reset"))}
+    check_choice(f"On {backend.name}, reset", reset, sorted(resets))
+    reservoir, chip = experiment.reservoir, Chip(backend.target, reset)
     used = {*reservoir.circuit.count_ops(), *experiment.preparation.circuit.count_ops()}
     if (reservoir.injections > 1 or "reset" in used) and "reset" not in chip.target:
         raise ValueError(
@@ -109,7 +142,7 @@ def place(
                 f"got {len(layouts)}."
             )
     # Copies with the same links share one transpilation.
-    transpiled: dict[tuple[tuple[int, int], ...], tuple[QuantumCircuit, str]] = {}
+    transpiled: dict[tuple[tuple[int, int], ...], _Transpiled] = {}
     placed = []
     for qubits in add_ancillas(experiment, chip, layouts):
         links = tuple(chip.coupling(qubits).get_edges())
@@ -118,9 +151,9 @@ def place(
                 transpiled[links] = _transpile_experiment(experiment, chip, qubits)
             except TranspilerError as error:
                 raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
-        circuit, digest = transpiled[links]
+        circuit, between, digest = transpiled[links]
         target = chip.cut(qubits)
-        placed.append(Copy(qubits, target, schedule(circuit, target), digest))
+        placed.append(Copy(qubits, target, schedule(circuit, target), circuit, between, digest))
     return Placement(experiment, chip, tuple(placed))
 
 
@@ -150,6 +183,18 @@ def schedule(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
     return scheduled
 
 
+def duration(circuit: QuantumCircuit, target: Target) -> float:
+    """Return a circuit's seconds without its branches, or 0 if the target has no timing."""
+    straight = circuit.copy_empty_like()
+    for entry in circuit.data:
+        if not entry.is_control_flow() and entry.name != "store":
+            straight.append(entry)
+    try:
+        return float(straight.estimate_duration(target))
+    except QiskitError:
+        return 0.0
+
+
 def _linking_gates(target: Target) -> list[str]:
     operations = {name: target.operation_from_name(name) for name in target.operation_names}
     return [name for name, op in operations.items() if getattr(op, "num_qubits", None) == 2]
@@ -159,9 +204,7 @@ def _register_name(name: str, copy: int) -> str:
     return f"{name}_{copy}" if copy else name
 
 
-def _transpile_experiment(
-    experiment: Experiment, chip: Chip, qubits: Qubits
-) -> tuple[QuantumCircuit, str]:
+def _transpile_experiment(experiment: Experiment, chip: Chip, qubits: Qubits) -> _Transpiled:
     """Transpile the preparation and the step apart, so that neither can change the other."""
     reservoir, preparation = experiment.reservoir, experiment.preparation
     wires = experiment.preparation_wires
@@ -169,7 +212,11 @@ def _transpile_experiment(
     step = _transpile_in_place(reservoir.circuit, chip, chip.coupling(own), range(len(own)))
     coupling = chip.coupling([qubits[wire] for wire in wires])
     prepare = _transpile_in_place(preparation.circuit, chip, coupling, preparation.qubits)
-    return experiment.assemble(prepare, wires, step), circuit_digest(step)
+    between = QuantumCircuit(len(qubits), prepare.num_clbits)
+    if reservoir.injections > 1:
+        between.reset(wires)
+        between.compose(prepare, wires, inplace=True)
+    return experiment.assemble(prepare, wires, step), between, circuit_digest(step)
 
 
 def _transpile_in_place(

@@ -1,6 +1,7 @@
 """What a run records, and the dataset that it returns."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from qelm_qiskit.circuits.injection import Experiment
 from qelm_qiskit.data.checks import Array
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import Provenance
+from qelm_qiskit.execution.backends import is_snapshot
 
 if TYPE_CHECKING:
     from qelm_qiskit.execution.placement import Placement
@@ -23,9 +25,21 @@ def describe_run(
     if placement is None:
         return Provenance(reservoir.fingerprint, backend, details=details)
     details["ancillas"] = [list(copy.qubits[reservoir.num_qubits :]) for copy in placement.copies]
+    details["input_wait"] = placement.input_wait
     return Provenance(
         reservoir.fingerprint, backend, placement.layout, placement.physical_gates, details
     )
+
+
+def simulation_details(backend: object, reset_error: float | None) -> dict[str, Any]:
+    """Return what a run on Aer adds to the record."""
+    default = "readout error" if is_snapshot(backend) else 0.0
+    return {"reset_error": default if reset_error is None else reset_error}
+
+
+def now() -> str:
+    """Return the time as a record holds it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def pool_copies(

@@ -68,7 +68,8 @@ def _sample(
 ) -> list[BitArray]:
     data = sampler.run([(circuit, values)], shots=shots).result()[0].data
     results = [data[name] for name in registers]
-    if results[0].shape != values.shape[:-1]:
+    # Some samplers drop the axis of a single row, which is no reason to throw its shots away.
+    if results[0].size != np.prod(values.shape[:-1]):
         raise RuntimeError(
             f"The sampler returned results of shape {results[0].shape} for {len(values)} states."
         )

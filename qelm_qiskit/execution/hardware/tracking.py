@@ -1,0 +1,160 @@
+"""Bringing a folder up to date with the service: finding jobs, their states and their counts."""
+
+import logging
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.data.checks import Array, warn
+from qelm_qiskit.data.counts import count_bits
+from qelm_qiskit.execution.hardware import ledger
+from qelm_qiskit.execution.hardware.account import ask, plain_errors, without_token
+from qelm_qiskit.execution.hardware.folder import Folder
+from qelm_qiskit.execution.hardware.ledger import Share
+from qelm_qiskit.execution.record import now
+
+log = logging.getLogger("qelm_qiskit")
+
+
+class Tracker:
+    """A folder's jobs and the service that has them. Use it only while holding the lock."""
+
+    def __init__(self, folder: Folder, service: Any) -> None:
+        self.folder, self.service = folder, service
+        self.shares = folder.read_shares()
+
+    @property
+    def unfinished(self) -> list[Share]:
+        """The shares about which there is more to learn."""
+        return [share for share in self.shares if not share.finished]
+
+    def save(self) -> None:
+        """Write down what is known."""
+        self.folder.write_shares(self.shares)
+
+    def look(self, share: Share, *, must_search: bool = False) -> None:
+        """Find a share's jobs by their tag, and learn their states.
+
+        Args:
+            share: The share.
+            must_search: Fail if the search does. Otherwise the known jobs are enough, so that a
+                broken search cannot stand between a user and paid counts.
+        """
+        try:
+            self._search(share)
+        except ConnectionError as error:
+            if must_search or share.unsent:
+                raise
+            log.info("Could not search for repeats of share %d: %s", share.index, error)
+        for job_id, job in list(share.jobs.items()):
+            if job.state not in ledger.FINAL:
+                self._update(share, job_id)
+
+    def cancel(self, share: Share, job_id: str) -> None:
+        """Ask for a job to be cancelled, and learn whether it was."""
+        try:
+            ask(self.service, lambda: self.service.job(job_id).cancel())
+        except ConnectionError as error:  # A job that has just finished refuses.
+            log.info("Could not cancel job %s: %s", job_id, error)
+        self._update(share, job_id)
+
+    def cancel_repeats(self, share: Share) -> None:
+        """Keep the job that has come furthest. The client repeats a request on a server error."""
+        extra = sorted(share.pending, key=lambda job_id: job_id not in share.having(ledger.RUNNING))
+        if not share.having(ledger.DONE, ledger.COLLECTED):
+            extra = extra[1:]
+        for job_id in extra:
+            self.cancel(share, job_id)
+            warn(
+                f"IBM received share {share.index} more than once. We asked it to cancel the "
+                f"extra job {job_id}, which is now {share.jobs[job_id].state}."
+            )
+
+    def download(self, share: Share) -> None:
+        """Store the counts of a share's finished jobs."""
+        for job_id in share.having(ledger.DONE):
+            try:
+                with plain_errors(self.service):
+                    job = self.service.job(job_id)
+                    result, device = job.result(), job.backend().name
+                if device != self.folder.provenance.backend:
+                    raise ValueError(f"it ran on {device}")
+                counts = decode(result, self.folder, share.index)
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                reason = f"its result is of no use: {without_token(error, self.service)}"
+                share.note(job_id, ledger.NO_RESULT, reason)
+            else:
+                self.folder.write_counts(share, job_id, counts, _end_time(result))
+            log.info("%s", share.jobs[job_id])
+            self.save()
+
+    def _search(self, share: Share) -> None:
+        def tagged() -> list[Any]:
+            return [
+                job
+                for instance in share.instances
+                for job in self.service.jobs(
+                    limit=None, job_tags=[share.tag], instance=instance, descending=False
+                )
+            ]
+
+        for job in ask(self.service, tagged):
+            if job.job_id() not in share.jobs:
+                share.note(job.job_id(), ledger.QUEUED)
+                self.save()
+
+    def _update(self, share: Share, job_id: str) -> None:
+        before = share.jobs[job_id]
+        state, reason = ask(self.service, lambda: _read_state(self.service, job_id))
+        share.note(job_id, state, reason and without_token(reason, self.service))
+        if share.jobs[job_id] != before:
+            log.info("%s", share.jobs[job_id])
+            self.save()
+
+
+def decode(result: Any, folder: Folder, share: int) -> Array:
+    """Count a sampler's result, and undo the shuffle: `(copies, states, outcomes)`."""
+    if not result:
+        raise ValueError("it is empty")
+    order, registers = folder.arrays["orders"][share], folder.header["registers"]
+    counts = np.array(
+        [np.concatenate([count_bits(pub.data[name]) for pub in result]) for name in registers]
+    )
+    expected = (len(registers), len(order), folder.header["num_outcomes"])
+    if counts.shape != expected or not counts.any():
+        raise ValueError(f"it has {counts.sum()} shots in shape {counts.shape}, not {expected}")
+    return counts[:, np.argsort(order)]
+
+
+def _end_time(result: Any) -> str:
+    """Return when the device took the last shot, where the result says."""
+    try:
+        stop = max(span.stop for span in result.metadata["executor"].chunk_timing)
+        return str(stop.replace(tzinfo=stop.tzinfo or UTC).isoformat(timespec="seconds"))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return now()
+
+
+def _read_state(service: Any, job_id: str) -> tuple[str, str | None]:
+    from qiskit_ibm_runtime import exceptions
+
+    try:
+        job = service.job(job_id)
+    except exceptions.RuntimeJobNotFound:
+        return ledger.NOT_FOUND, "it was deleted, or belongs to another account"
+    try:
+        state = job.status()
+    except exceptions.IBMError:
+        # The client also fetches a failed job's log, which may be missing. It keeps the state.
+        state = job.status()
+    if state == ledger.CANCELLED:
+        return state, getattr(job, "_reason", None)  # There is no public way to it.
+    if state == ledger.ERROR:
+        try:
+            job.result()
+        except exceptions.RuntimeJobMaxTimeoutError as error:
+            return ledger.TIMED_OUT, error.message
+        except exceptions.RuntimeJobFailureError as error:
+            return state, error.message.removeprefix("Unable to retrieve job result. ")
+    return state, None
