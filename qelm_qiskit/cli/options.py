@@ -8,7 +8,7 @@ import click
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.inputs import build_inputs, is_file, parse_qubits
-from qelm_qiskit.cli.outputs import INPUT_FILE, OUTPUT_FILE, check_outputs
+from qelm_qiskit.cli.outputs import INPUT_FILE, OUTPUT_FILE, check_outputs, option_group
 from qelm_qiskit.cli.reservoirs import build_reservoir, design, save_reservoir
 from qelm_qiskit.cli.targets import STATE_TARGETS
 
@@ -113,9 +113,7 @@ class Setup(NamedTuple):
 
 def experiment_options(command: _Command) -> _Command:
     """Give a command the options of an experiment. It takes them as `**options`."""
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+    return option_group(*_OPTIONS)(command)
 
 
 def input_files(options: Mapping[str, Any]) -> list[Path]:

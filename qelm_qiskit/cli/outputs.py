@@ -1,8 +1,9 @@
-"""The options and checks of commands that write files."""
+"""Options that several commands have, and the checks on the files that they write."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,6 +12,17 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 force_option = click.option("--force", is_flag=True, help="Overwrite files that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+
+
+def option_group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Join options into one decorator."""
+
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def check_outputs(

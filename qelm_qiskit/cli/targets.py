@@ -1,7 +1,7 @@
 """Targets by the names that they have on the command line."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,21 +19,26 @@ _BELL_STATES = {
 
 
 def parse_targets(
-    names: Sequence[str], num_qubits: int | None, labels: Collection[str] = ()
+    names: Sequence[str], num_qubits: int | None, labels: Sequence[str] = ()
 ) -> list[Any]:
-    """Return the targets that some names stand for. A label column wins over a built-in name.
+    """Return the targets that some names stand for. A label of exactly that name comes first.
 
     Args:
         names: What the user typed.
         num_qubits: The size of the states, or None if they are unknown.
         labels: The names of the label columns.
     """
+    from qelm_qiskit.data.tables.table import find_name
+
     targets: list[Any] = []
     for name in dict.fromkeys(name.strip() for name in names):
-        if (label := matching_label(name, labels)) is not None:
-            targets.append(label)
+        columns = find_name(name, labels)
+        if name in labels:
+            targets.append(name)
         elif num_qubits is not None and (found := _state_targets(name, num_qubits)):
             targets += found
+        elif len(columns) == 1:
+            targets.append(labels[columns[0]])
         else:
             choices = [f"a label column ({', '.join(labels)})"] if labels else []
             choices += [f"one of {STATE_TARGETS}"] if num_qubits else []
@@ -41,14 +46,6 @@ def parse_targets(
             needed = " or ".join(choices) or "a label column, of which there are none"
             raise ValueError(f"The target must be {needed}, got {name!r}.{remedy}")
     return targets
-
-
-def matching_label(name: str, labels: Collection[str]) -> str | None:
-    """Return the label with this name, or else the only one that differs from it in case."""
-    if name in labels:
-        return name
-    matches = [label for label in labels if label.casefold() == name.strip().casefold()]
-    return matches[0] if len(matches) == 1 else None
 
 
 def _state_targets(name: str, num_qubits: int) -> list[Any]:

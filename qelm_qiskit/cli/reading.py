@@ -1,0 +1,63 @@
+"""The options that say how to read DATA, and where its states or labels are."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import qelm_qiskit as qelm
+from qelm_qiskit.cli.outputs import INPUT_FILE, option_group
+from qelm_qiskit.cli.targets import parse_targets
+
+data_options = option_group(
+    click.option("--prefix", help="What the header of every outcome starts with, such as n_."),
+    click.option("--shots", metavar="N|COLUMN|exact", help="The shots behind frequencies."),
+    click.option("--id-column", metavar="NAME", help="The column that names the rows."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Settles what 1.234 means."),
+    click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252."),
+    click.option("--register", metavar="NAME", help="The classical register of a Sampler result."),
+)
+label_options = option_group(
+    click.option("--states", type=INPUT_FILE, help="The state of each row (.npy, .npz or text)."),
+    click.option("--labels", type=INPUT_FILE, help="A table of labels, matched by id or by order."),
+    click.option("--injections", type=int, metavar="N", help="Copies of the state per shot."),
+    click.option(
+        "--outcomes", type=int, metavar="N", help="How many, where hexadecimal keys hide it."
+    ),
+)
+_FORMAT_OPTIONS = ("prefix", "id_column", "sheet", "decimal", "encoding", "register")
+
+
+def read_data(path: Path, options: Mapping[str, Any], **more: Any) -> "qelm.Dataset":
+    """Read DATA with the values of `data_options`, and more arguments of `read_counts`."""
+    shots = options["shots"]
+    settings = {name: options[name] for name in _FORMAT_OPTIONS}
+    shots = int(shots) if shots and shots.removeprefix("-").isdecimal() else shots
+    return qelm.read_counts(path, shots=shots, **settings, **more)
+
+
+def read_labelled(
+    path: Path, names: Sequence[str], options: Mapping[str, Any]
+) -> tuple["qelm.Dataset", list[Any]]:
+    """Read DATA with the values of `label_options` too, and return it with the named targets."""
+    from qelm_qiskit.data.state_files import read_states
+    from qelm_qiskit.data.states import count_qubits
+    from qelm_qiskit.data.tables import add_labels
+
+    data = read_data(
+        path,
+        options,
+        states=options["states"] and read_states(options["states"]),
+        injections=options["injections"],
+        outcomes=options["outcomes"],
+        labels=() if options["labels"] else names,
+    )
+    if options["labels"]:
+        if not names:
+            raise ValueError("--labels needs --target, to name the columns to take from it.")
+        settings = {name: options[name] for name in ("decimal", "encoding")}
+        data = add_labels(data, options["labels"], names, **settings)
+    num_qubits = None if data.states is None else count_qubits(data.states)
+    return data, parse_targets(names, num_qubits, list(data.labels))

@@ -1,0 +1,68 @@
+"""The one-page report of `qelm train`."""
+
+import textwrap
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from qelm_qiskit import plots
+from qelm_qiskit.cli.summary import summary_text
+from qelm_qiskit.data.archive import atomic_write
+from qelm_qiskit.readout.readout import Readout
+
+_A4_INCHES = (8.27, 11.69)
+_MAX_POINTS, _MAX_NAMED_TARGETS, _MAX_LISTED_TARGETS = 3000, 10, 15
+_LINE_CHARACTERS, _NAME_CHARACTERS = 100, 30
+
+
+def write_report(readout: Readout, figures: Mapping[str, Any], title: str, path: Path) -> None:
+    """Draw held-out predictions, their residuals and the singular values, above the figures."""
+    figure = Figure(figsize=_A4_INCHES, layout="constrained")
+    figure.get_layout_engine().set(rect=(0.04, 0.03, 0.92, 0.94))  # type: ignore[union-attr, call-arg]
+    axes = figure.subplot_mosaic("PR;SL;TT", height_ratios=[1, 0.8, 1.3])
+    figure.suptitle(f"Readout trained on {_shorten(title, 60)}", parse_math=False)
+    names = readout.target_names
+    step = -(-readout.training_labels.size // _MAX_POINTS)
+    true, predicted = readout.training_labels[::step], readout.held_out_predictions[::step]
+    named = len(names) <= _MAX_NAMED_TARGETS
+    for column in range(len(names)) if named else [slice(None)]:
+        plots.plot_predictions(true[:, column], predicted[:, column], ax=axes["P"])
+        plots.plot_residuals(true[:, column], predicted[:, column], ax=axes["R"])
+    for guide in [line for line in axes["P"].lines if line.get_linestyle() == "--"][1:]:
+        guide.remove()
+    plots.plot_singular_values(readout.diagnostics, ax=axes["S"])
+    if readout.diagnostics.noise_floor:
+        axes["S"].legend()
+    axes["P"].set_title("Held-out predictions" + (f" (1 row in {step})" if step > 1 else ""))
+    axes["R"].set_title("Held-out residuals")
+    axes["S"].set_title("Singular values of the frequencies")
+
+    labels = [_shorten(name) for name in names] if named else [f"all {len(names)} targets"]
+    legend = axes["L"].legend(axes["P"].containers, labels, loc="upper left", frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+    axes["T"].text(
+        0, 1, _text(readout, figures), va="top", family="monospace", size=7.5, parse_math=False
+    ).set_in_layout(False)
+    axes["L"].set_axis_off()
+    axes["T"].set_axis_off()
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
+
+
+def _text(readout: Readout, figures: Mapping[str, Any]) -> str:
+    worst = np.sort(np.argsort(-readout.held_out_mse)[:_MAX_LISTED_TARGETS])
+    listed = [figures["targets"][i] for i in worst]
+    targets = [{**target, "name": _shorten(target["name"])} for target in listed]
+    lines = summary_text({**figures, "targets": targets}, readout.diagnostics).splitlines()
+    if len(targets) < len(readout.target_names):
+        lines.append(f"Listed are the {len(targets)} largest errors of {len(figures['targets'])}.")
+    lines += [f"Warning: {message}" for message in figures["warnings"]]
+    return "\n".join(textwrap.fill(line, _LINE_CHARACTERS) for line in lines)
+
+
+def _shorten(text: str, limit: int = _NAME_CHARACTERS) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + "..."

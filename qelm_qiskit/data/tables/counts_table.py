@@ -1,0 +1,158 @@
+"""A table with one row per state and one column per outcome, as a dataset."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from qelm_qiskit.data.checks import Array, describe, warn
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.data.tables.frequencies import make_dataset
+from qelm_qiskit.data.tables.numbers import Numbers
+from qelm_qiskit.data.tables.outcomes import (
+    TOTAL_HEADERS,
+    Outcomes,
+    name_outcomes,
+    numbered,
+    sort_key,
+    spell,
+)
+from qelm_qiskit.data.tables.table import ID_HEADERS, Table, find_name
+
+EXACT = "exact"
+
+
+def table_dataset(
+    table: Table,
+    headers: dict[int, str],
+    *,
+    labels: Collection[str],
+    shots: float | str | None,
+    expected: Sequence[str] | None,
+) -> Dataset:
+    """Return the dataset in a table.
+
+    Args:
+        table: The rows.
+        headers: The plain header of each column of outcomes.
+        labels: The columns in which every cell must be a number.
+        shots: A number, the name of a column, or None.
+        expected: The outcomes that the table must have, if they are known.
+    """
+    columns = _outcome_columns(table, headers, expected)
+    order = list(columns.values())
+    values = table.counts(order)
+    shots_column = table.column(shots) if isinstance(shots, str) else None
+    if shots is None:
+        shots_column = _shots_column(table, values)
+    required = {table.column(name) for name in labels if find_name(name, table.names)}
+    repeats = Counter(table.names)
+    found = {
+        name: table.labels(i, required=i in required)
+        for i, name in enumerate(table.names)
+        if i in required
+        or (
+            i not in {table.id_column, shots_column}
+            and i not in headers
+            and repeats[name] == 1
+            and table.is_numeric(i)
+        )
+    }
+    _check_for_totals(table, values)
+    return make_dataset(
+        values,
+        _read_shots(table, shots_column) if shots_column is not None else shots,  # type: ignore[arg-type]
+        lambda row, column: table.place(row, None if column is None else order[column]),
+        ids=table.ids,
+        labels=found,
+        outcomes=None if tuple(columns) == numbered(len(columns)) else list(columns),
+    )
+
+
+def _outcome_columns(
+    table: Table, headers: dict[int, str], expected: Sequence[str] | None
+) -> dict[str, int]:
+    """Return the column of each outcome, in order of value."""
+    subject = f"The header in row {table.header_number} of {table.source}"
+    try:
+        outcomes = name_outcomes(list(headers.values()), expected or ())
+    except ValueError as error:
+        raise ValueError(f"{subject} {error}") from None
+    if not outcomes.evident and not _has_words(table, headers):
+        raise ValueError(
+            f"{subject} looks like a row of counts: {describe(table.names)}. Add a header that "
+            "names the outcomes, or, if this is one, a column headed id."
+        )
+    columns: dict[str, int] = {}
+    for name, column in zip(outcomes.names, headers, strict=True):
+        if (first := columns.setdefault(name, column)) != column:
+            raise ValueError(
+                f"{subject} has a duplicate outcome: {table.names[first]!r} in column {first + 1} "
+                f"and {table.names[column]!r} in column {column + 1}."
+            )
+    if outcomes.bits and not outcomes.evident:
+        warn(
+            f"{subject} is ambiguous: {describe(list(headers.values()))} were read as bit strings "
+            "without their leading zeros. Restore those, or write numbers in hexadecimal (0xa)."
+        )
+    if expected is None:
+        _check_for_gaps(subject, outcomes)
+        return {name: columns[name] for name in sorted(columns, key=sort_key)}
+    # A dataset made in Python may name its outcomes in any way.
+    spelled = {name.casefold(): name for name in expected}
+    if spelled.keys() != columns.keys():
+        raise ValueError(
+            f"{subject} must have the {len(expected)} outcomes expected, but it lacks "
+            f"{spell(spelled.keys() - columns.keys(), outcomes.bits)} and adds "
+            f"{spell(columns.keys() - spelled.keys(), outcomes.bits)}."
+        )
+    return {name: columns[folded] for folded, name in spelled.items()}
+
+
+def _has_words(table: Table, headers: Collection[int]) -> bool:
+    """Return whether the header has a cell that no row of data would have."""
+    return any(
+        name.casefold() in ID_HEADERS
+        or (name and table.is_numeric(i) and not Numbers([name], truth=True).found)
+        or (name and i in headers and not Numbers([name]).found)
+        for i, name in enumerate(table.names)
+    )
+
+
+def _check_for_gaps(subject: str, outcomes: Outcomes) -> None:
+    """Warn of the odd missing outcome, whose header is likely to be mistyped."""
+    if not all(name.isdecimal() for name in outcomes.names):
+        return
+    values = set(map(int, outcomes.names))
+    span = range(2**outcomes.bits) if outcomes.bits else range(min(values), max(values) + 1)
+    if 0 < span.stop - span.start - len(values) <= max(1, len(values) // 8):
+        missing = spell([str(value) for value in span if value not in values], outcomes.bits)
+        warn(f"{subject} has no column for the outcome(s) {missing}, which are left out.")
+
+
+def _check_for_totals(table: Table, values: Array) -> None:
+    for row in (0, len(table) - 1):
+        if len(table) > 3 and values[row].any() and np.allclose(2 * values[row], values.sum(0)):
+            raise ValueError(
+                f"{table.place(row)} is the sum of all other rows, so it cannot be a state. "
+                "Remove it, or name it total."
+            )
+
+
+def _shots_column(table: Table, values: Array) -> int | None:
+    # The total of a row of frequencies is not its shots.
+    names = TOTAL_HEADERS if np.array_equal(values, np.rint(values)) else TOTAL_HEADERS[:1]
+    return next((i for name in names for i in find_name(name, table.names)), None)
+
+
+def _read_shots(table: Table, column: int) -> Array | float:
+    if all(cell.strip().lower() == EXACT for cell in table.cells[column]):
+        return math.inf
+    shots = table.counts([column])[:, 0]
+    if (bad := (shots < 1) | (shots != np.rint(shots))).any():
+        row = int(np.argmax(bad))
+        raise ValueError(
+            f"{table.place(row, column)} must hold a whole number of shots, got {shots[row]:g}."
+        )
+    return shots

@@ -1,0 +1,161 @@
+"""Reading counts and labels from a file of any format."""
+
+import math
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from qelm_qiskit.data.archive import PathLike
+from qelm_qiskit.data.checks import MAX_MEASURED_BITS, Array, check_integer, check_shots, describe
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.data.states import StatesLike
+from qelm_qiskit.data.tables.counts_table import EXACT, table_dataset
+from qelm_qiskit.data.tables.json_counts import json_dataset
+from qelm_qiskit.data.tables.outcomes import numbered, outcome_columns
+from qelm_qiskit.data.tables.sheets import header_names, read_sheet
+from qelm_qiskit.data.tables.table import Table, find_name
+
+
+def read_counts(
+    path: PathLike,
+    states: StatesLike | None = None,
+    *,
+    injections: int | None = None,
+    labels: str | Sequence[str] = (),
+    prefix: str | None = None,
+    shots: int | str | None = None,
+    outcomes: int | Sequence[str] | None = None,
+    id_column: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    register: str | None = None,
+) -> Dataset:
+    """Read counts from a table, a JSON file or a saved dataset.
+
+    A table (CSV, TSV or `.xlsx`) has one row per state. Its outcomes are the columns headed by a
+    bit string or a number, in order of value; its other numeric columns become `labels`. JSON is
+    a list of count dictionaries, or a Sampler's result.
+
+    Args:
+        path: The file.
+        states: The input state of each row, if they are known.
+        injections: How many copies of its state each shot used. The default is 1, or what a
+            saved dataset records.
+        labels: Columns that are never outcomes, and that must have a number in every row.
+        prefix: What the header of every outcome starts with, such as `"n_"`.
+        shots: The shots behind frequencies: a number, the name of a column, or `"exact"`. A column
+            named `shots` is found without this.
+        outcomes: The outcomes that the file must have: how many, numbered from zero, or their
+            names. Hexadecimal keys need it if the highest outcomes may not have occurred.
+        id_column: The column that names the rows. The default is one headed `id`, `name`, `state`
+            or `sample`, or else the first of text that differs in every row.
+        sheet: The sheet of a workbook in which several hold a table.
+        decimal: `"."` or `","`, where a number such as `1.234` leaves it open.
+        encoding: The encoding of text that is not UTF-8.
+        register: The classical register, in a result that has several.
+    """
+    path = Path(path)
+    labels = [labels] if isinstance(labels, str) else labels
+    expected, given = _expected(outcomes), _shots(shots)
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        if isinstance(given, str):
+            raise ValueError(f"shots must be a number or 'exact' for JSON, got {shots!r}.")
+        data = json_dataset(
+            path, shots=given, expected=expected, register=register, encoding=encoding
+        )
+    elif suffix == ".npz" or _is_archive(path):
+        if shots is not None:
+            raise ValueError(f"shots must be left out for a saved dataset, got {shots!r}.")
+        data = Dataset.load(path)
+    else:
+
+        def score(names: Sequence[str]) -> int:
+            count = len(outcome_columns(names, prefix, labels))
+            return count if count > 1 else 0
+
+        wanted = f"two or more outcomes that start with {prefix!r}"
+        if not prefix:
+            wanted = "outcomes such as 00, 01 or 0, 1 (for others, give their prefix: --prefix)"
+        cells = read_sheet(path, score, wanted, sheet=sheet, encoding=encoding)
+        headers = outcome_columns(header_names(cells.header[1]), prefix, labels)
+        table = Table(cells, headers, decimal, id_column)
+        data = table_dataset(table, headers, labels=labels, shots=given, expected=expected)
+    known = {"states": states, "injections": injections}
+    changes = {name: value for name, value in known.items() if value is not None}
+    return data.replace(**changes) if changes else data
+
+
+def read_columns(path: PathLike, names: Sequence[str]) -> dict[str, Array]:
+    """Return those of the named columns that a table has. Each must be all numbers."""
+    return _named_columns(Path(path), names)[1]
+
+
+def add_labels(data: Dataset, path: PathLike, names: Sequence[str], **options: Any) -> Dataset:
+    """Return a dataset with those of the named columns that another table has as labels.
+
+    Rows are matched by id where both have ids, and otherwise by order.
+
+    Args:
+        data: The counts.
+        path: The table of labels.
+        names: The columns to look for.
+        **options: `decimal` and `encoding`, as for `read_counts`.
+    """
+    table, columns = _named_columns(Path(path), names, **options)
+    if data.ids is not None and table.ids is not None and list(data.ids) != table.ids:
+        repeats = Counter(table.ids)
+        if unmatched := [name for name in data.ids.tolist() if repeats[name] != 1]:
+            raise ValueError(
+                f"{table.source} must have one row for each id of the counts, got "
+                f"{repeats[unmatched[0]]} for {unmatched[0]!r}."
+            )
+        row = {name: i for i, name in enumerate(table.ids)}
+        order = [row[name] for name in data.ids.tolist()]
+        columns = {name: values[order] for name, values in columns.items()}
+    elif len(table) != len(data):
+        raise ValueError(
+            f"{table.source} must have a row for each of the {len(data)} rows of counts, "
+            f"got {len(table)}."
+        )
+    ids = table.ids if data.ids is None else data.ids
+    return data.replace(labels={**data.labels, **columns}, ids=ids)
+
+
+def _named_columns(
+    path: Path, names: Sequence[str], decimal: str | None = None, encoding: str | None = None
+) -> tuple[Table, dict[str, Array]]:
+    def present(headers: Sequence[str]) -> list[int]:
+        return [column for name in names for column in find_name(name, headers)]
+
+    wanted = f"a column among {describe(list(names))}"
+    cells = read_sheet(path, lambda row: len(present(row)), wanted, sheet=None, encoding=encoding)
+    table = Table(cells, present(header_names(cells.header[1])), decimal, None)
+    found = [name for name in names if find_name(name, table.names)]
+    return table, {name: table.labels(table.column(name), required=True) for name in found}
+
+
+def _is_archive(path: Path) -> bool:
+    """Recognise a dataset that was saved under any name."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "header.npy" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+def _expected(outcomes: int | Sequence[str] | None) -> tuple[str, ...] | None:
+    if outcomes is None:
+        return None
+    if isinstance(outcomes, list | tuple):
+        return tuple(map(str, outcomes))
+    return numbered(check_integer("outcomes", outcomes, 2, 2**MAX_MEASURED_BITS))
+
+
+def _shots(shots: int | str | None) -> float | str | None:
+    if shots is None or isinstance(shots, str):
+        return math.inf if shots == EXACT else shots
+    return check_shots(shots)
