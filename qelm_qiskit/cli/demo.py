@@ -1,6 +1,7 @@
 """`qelm demo`."""
 
 import json
+import warnings
 from pathlib import Path
 
 import click
@@ -24,28 +25,72 @@ _TRAINING_STATES, _TEST_STATES = 200, 100
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> None:
-    """Learn a qubit's purity under a device's noise. No account is needed."""
+    """Learn a qubit's purity under a device's noise. No account is needed.
+
+    A designed reservoir is shown beside the paper's recipe: a random reservoir, only its nodes
+    measured, and a truncated pseudoinverse.
+    """
     import numpy as np
     from matplotlib.figure import Figure
 
-    state_seed, reservoir_seed, shot_seed = np.random.SeedSequence(seed).spawn(3)
-    states = qelm.random_states(_TRAINING_STATES + _TEST_STATES, seed=state_seed)
-    reservoir = qelm.random_reservoir(4, injections=2, reps=4, seed=reservoir_seed)
-    data = qelm.run(reservoir, states, shots=shots, backend=backend, seed=shot_seed)
-    readout = qelm.train(data[:_TRAINING_STATES], qelm.purity)
-    predicted = readout.predict(data[_TRAINING_STATES:])
-    true = qelm.purity(states[_TRAINING_STATES:])
-    circuit, _ = qelm.build_circuit(reservoir, states)
-    figures = {
-        "qubits": circuit.num_qubits,
-        "depth": circuit.depth(),
-        "two_qubit_gates": circuit.num_nonlocal_gates(),
-        "test_mse": float(np.mean((predicted - true) ** 2)),
-        "mean_mse": float(np.mean((readout.training_labels.mean() - true) ** 2)),
-        "plot": str(output),
-    }
-    figure = Figure(figsize=(4.5, 4.5), layout="constrained")
-    qelm.plots.plot_predictions(true, predicted, ax=figure.subplots())
+    from qelm_qiskit.data.checks import make_rng
+    from qelm_qiskit.execution.backends import named_backend
+
+    rng, device = make_rng(seed), named_backend(backend)
+    states = qelm.random_states(_TRAINING_STATES + _TEST_STATES, seed=rng)
+    known, true = states[:_TRAINING_STATES], qelm.purity(states[_TRAINING_STATES:])
+    start = qelm.random_reservoir(2, injections=2, reps=3, seed=rng)
+    designed = qelm.design_reservoir(
+        start, qelm.purity, known, shots=shots, backend=device, seed=rng
+    )
+    recipe = qelm.random_reservoir(4, injections=2, reps=4, measure="nodes", seed=rng)
+    contenders = {"Designed reservoir": (designed, "auto"), "Paper's recipe": (recipe, "truncated")}
+
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    figure.suptitle(
+        f"Purity of {_TEST_STATES} unseen states, {shots} shots each, simulated on {backend}"
+    )
+    results: dict[str, dict[str, float]] = {}
+    for ax, (name, (reservoir, method)) in zip(
+        figure.subplots(1, 2, sharex=True, sharey=True), contenders.items(), strict=True
+    ):
+        data = qelm.run(reservoir, states, shots=shots, backend=device, seed=rng)
+        # The recipe is here to be compared with, however badly it does.
+        with warnings.catch_warnings(action=None if reservoir is designed else "ignore"):
+            readout = qelm.train(data[:_TRAINING_STATES], qelm.purity, method=method)
+        predicted, errors = readout.predict(data[_TRAINING_STATES:], return_std=True)
+        circuit, _ = qelm.build_circuit(reservoir, states)
+        mse = float(np.mean((predicted - true) ** 2))
+        results[name] = {
+            "qubits": circuit.num_qubits,
+            "depth": circuit.depth(),
+            "two_qubit_gates": circuit.num_nonlocal_gates(),
+            "test_mse": mse,
+        }
+        qelm.plots.plot_predictions(true, predicted, errors, ax=ax).set_title(
+            f"{name}: MSE {mse:.1e}"
+        )
+        ax.label_outer()
+    output.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(output, dpi=150)
-    lines = [f"{name}: {value}" for name, value in figures.items()]
-    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+
+    baseline = float(np.mean((qelm.purity(known).mean() - true) ** 2))
+    if as_json:
+        ours, theirs = results.values()
+        click.echo(
+            json.dumps(
+                {"designed": ours, "paper": theirs, "baseline_mse": baseline, "plot": str(output)}
+            )
+        )
+        return
+    click.echo(
+        f"One-qubit purity from two injections, simulated on {backend}: {_TRAINING_STATES} "
+        f"training and {_TEST_STATES} test states, {shots} shots each.\n"
+    )
+    click.echo(f"{'':20}{'qubits':>6}{'depth':>7}{'two-qubit gates':>17}{'test MSE':>10}")
+    for name, row in results.items():
+        click.echo("{:20}{:6}{:7}{:17}{:10.1e}".format(name, *row.values()))
+    click.echo(f"{'Guessing the mean':50}{baseline:10.1e}\n\nWrote {output}")
+
+
+COMMANDS = [demo]

@@ -10,7 +10,6 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse, special
 
 from qelm_qiskit.data.checks import Array, check_integer, read_only
 
@@ -58,12 +57,18 @@ def monomials(states: Array, degree: int) -> Array:
 
 def to_coefficients(operators: Array, dimension: int, degree: int) -> Array:
     """Return `c` with `Tr(O rho^(x)n) = c . phi(rho)` for operators on n copies of a state."""
-    return pauli_coordinates(operators) @ _symmetric_basis(dimension**2, degree)
+    monomial, weight = _symmetric_basis(dimension**2, degree)
+    size = len(monomial_norms(dimension**2, degree))
+    slots = monomial + size * np.arange(len(operators))[:, None]
+    return np.bincount(slots.ravel(), (pauli_coordinates(operators) * weight).ravel()).reshape(
+        -1, size
+    )
 
 
 def to_operators(coefficients: Array, dimension: int, degree: int) -> Array:
     """Invert `to_coefficients`, giving operators that treat all copies alike."""
-    return pauli_operators((_symmetric_basis(dimension**2, degree) @ coefficients.T).T)
+    monomial, weight = _symmetric_basis(dimension**2, degree)
+    return pauli_operators(coefficients[:, monomial] * weight)
 
 
 @lru_cache(maxsize=32)
@@ -88,7 +93,9 @@ def product_table(variables: int, degree: int) -> Array:
             ]
         )
     places = np.arange(degree + 1)
-    ranks = np.rint(special.comb(np.arange(variables)[:, None] + places, places + 1)).astype(int)
+    ranks = np.array(
+        [[math.comb(v + place, place + 1) for place in places] for v in range(variables)]
+    )
     columns = [
         ranks[np.sort(np.insert(factors, degree, variable, axis=1)), places].sum(axis=1)
         for variable in range(variables)
@@ -97,9 +104,9 @@ def product_table(variables: int, degree: int) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _symmetric_basis(variables: int, degree: int) -> sparse.csr_array:
+def _symmetric_basis(variables: int, degree: int) -> tuple[Array, Array]:
+    """Return the monomial of each product of Paulis on the copies, and its weight in it."""
     monomial: Array = np.zeros(1, dtype=int)
     for lower in range(degree):
         monomial = product_table(variables, lower)[monomial].ravel()
-    entries = 1 / monomial_norms(variables, degree)[monomial]
-    return sparse.csr_array((entries, monomial, np.arange(len(monomial) + 1)))
+    return read_only(monomial), read_only(1 / monomial_norms(variables, degree)[monomial])

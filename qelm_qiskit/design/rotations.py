@@ -54,6 +54,7 @@ class TunableStep:
         self.angles = np.array([float(angle) for gate in rotations for angle in gate.params])
         self._offsets = np.array([_AS_U_GATE[gate.name][0] for gate in rotations], dtype=float)
         self._slopes = sparse.block_diag([_AS_U_GATE[gate.name][1] for gate in rotations], "csr")
+        self._slopes_transposed = self._slopes.T
         # A rotation is held as its qubit, and each run of fixed gates as fused blocks.
         self.sequence: list[int | Block] = []
         fixed = circuit.copy_empty_like()
@@ -122,7 +123,7 @@ class TunableStep:
                 1j * weighted[:, 1, :].sum(axis=1),
                 1j * weighted[:, :, 1].sum(axis=1),
             ]
-            return 2 * np.column_stack(by_angle).real.ravel() @ self._slopes
+            return self._slopes_transposed @ (2 * np.column_stack(by_angle).real.ravel())
 
         return vectors.reshape(1, node_size, -1), gradient
 

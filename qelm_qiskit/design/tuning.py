@@ -1,12 +1,10 @@
-"""Searching for the angles that give the most precision per shot."""
+"""Designing a reservoir for a target, and predicting its error."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from qiskit.providers import BackendV2
-from scipy import optimize
-from threadpoolctl import threadpool_limits
 
 from qelm_qiskit.circuits.injection import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -19,19 +17,13 @@ from qelm_qiskit.data.checks import (
     make_rng,
     warn,
 )
-from qelm_qiskit.data.progress import progress_bar
 from qelm_qiskit.data.targets import TargetLike, evaluate_target, known_degrees
 from qelm_qiskit.design.objective import Objective
+from qelm_qiskit.design.search import search_angles
 from qelm_qiskit.execution.backends import is_aer, named_backend
 from qelm_qiskit.execution.placement import is_device, place
 from qelm_qiskit.execution.run import run
 from qelm_qiskit.theory.frames import best_mse
-
-_SCOUTING_STEPS = 120
-_REFINING_STEPS = 1000
-_FINALISTS = 4
-# Design is about shot noise. Past this, rounding error in the objective would steer the search.
-_MAX_SHOTS = 10**7
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,7 @@ def design_reservoir(
     shots: int = 4096,
     backend: BackendV2 | str | None = None,
     seed: Seed = None,
-    starts: int = 16,
+    starts: int = 24,
     return_report: bool = False,
 ) -> Any:
     """Tune a reservoir's one-qubit rotations so that it learns a target from fewer shots.
@@ -73,7 +65,8 @@ def design_reservoir(
         shots: The shots per state that the experiment will have.
         backend: A device, whose calibration then picks among the best candidates.
         seed: Seeds the starting points.
-        starts: How many starting points to try, the reservoir's own angles first.
+        starts: How many starting points to try, the reservoir's own angles first. If they
+            disagree, the search goes on around the best quarter.
         return_report: Whether to return a `DesignReport` too.
 
     Returns:
@@ -90,33 +83,13 @@ def design_reservoir(
         )
     assert experiment.states is not None
     objective = Objective(reservoir, experiment.states, labels)
-    before = best_mse(_probabilities(experiment, backend), labels, shots)
-    own = objective.tunable.angles
-    points = [own, *rng.uniform(-np.pi, np.pi, (starts - 1, len(own)))]
-    finalists = min(_FINALISTS, starts)
-
-    def descend(angles: Array, steps: int) -> optimize.OptimizeResult:
-        options = {"maxiter": steps, "maxcor": 30, "ftol": 1e-7}
-        result = optimize.minimize(
-            objective.log_mse, angles, min(shots, _MAX_SHOTS), "L-BFGS-B", jac=True, options=options
-        )
-        bar.update()
-        return result
-
-    # Threads only slow down matrices this small.
-    with progress_bar(starts + finalists, "Designing", "run") as bar, threadpool_limits(1):
-        scouted = sorted((descend(point, _SCOUTING_STEPS) for point in points), key=lambda r: r.fun)
-        refined = [descend(result.x, _REFINING_STEPS) for result in scouted[:finalists]]
-    refined.sort(key=lambda result: result.fun)
-
-    after, best, table = before, reservoir, None
-    for result in refined[: 1 if backend is None else None]:
-        candidate = objective.tunable.reservoir(result.x)
+    best, table = reservoir, _probabilities(experiment, backend)
+    before = after = best_mse(table, labels, shots)
+    for angles in search_angles(objective, shots, starts, rng)[: 1 if backend is None else None]:
+        candidate = objective.tunable.reservoir(angles)
         probabilities = _probabilities(Experiment(candidate, states), backend)
         if (error := best_mse(probabilities, labels, shots)) < after:
             after, best, table = error, candidate, probabilities
-    if table is None:
-        table = _probabilities(experiment, backend)
     _explain_shortfall(reservoir, target, best_mse(table, labels, 1e9) / baseline)
     return (best, DesignReport(before, after, baseline)) if return_report else best
 

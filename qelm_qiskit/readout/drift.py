@@ -23,7 +23,7 @@ class CountsModel:
         mean: The mean frequencies.
         axes: The principal axes that stand out of the noise, `(outcomes, axes)`.
         spreads: The variance along each axis.
-        reach: The largest squared distance of a training row, in units of the spreads.
+        reach: The largest squared distance of a training row from the others, in spreads.
         floor: The squared distance from the subspace that shot noise does not account for.
         freedom: The effective degrees of freedom of that distance in one row.
     """
@@ -49,11 +49,12 @@ class CountsModel:
         shot_noise = training.mean @ _leakage(right[:, :count], training.mean) / training.shots
         # New rows lie further out than those that the axes were fitted to.
         inflation = (1 - (count + 1) / rows) ** -2 + 3 / np.sqrt(rows)
+        leverage = min((left[:, :count] ** 2).sum(axis=1).max(), 0.99)
         return cls(
             mean=training.mean,
             axes=np.ascontiguousarray(right[:, :count]),
             spreads=values[:count] ** 2 / rows,
-            reach=float(rows * (left[:, :count] ** 2).sum(axis=1).max()),
+            reach=float(rows * leverage / (1 - leverage)),
             floor=float(max(level * inflation - shot_noise, level * (inflation - 1)) + 1e-14),
             freedom=float(np.clip(2 * level**2 / max(distances.var(), 1e-300), 1, len(right))),
         )

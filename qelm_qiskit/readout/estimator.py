@@ -74,7 +74,9 @@ class Estimator:
 
     def calibrated(self, training: TrainingSet, solution: Solution) -> "Estimator":
         """Return a copy whose error bars account for the error seen on held-out rows."""
-        rows, seen = len(training), (solution.held_out**2).mean(axis=0)
+        rows = len(training)
+        # Errors on few rows, which also chose the penalty, flatter a little.
+        seen = (solution.held_out**2).mean(axis=0) * (1 + 4 / rows)
         shot = self._shot_variances(self.weights, training.frequencies, training.data.shots).mean(0)
         if self.model is None or training.data.exact:
             fit_error = seen * np.minimum(solution.degrees_of_freedom / rows, 1)

@@ -9,17 +9,23 @@ import numpy as np
 from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.estimator import Estimator
 from qelm_qiskit.readout.forward import ForwardFit, ForwardModel
-from qelm_qiskit.readout.solvers import Solution, solve_pinv, solve_ridge, solve_truncated
+from qelm_qiskit.readout.solvers import (
+    NUM_FOLDS,
+    Solution,
+    solve_pinv,
+    solve_ridge,
+    solve_truncated,
+)
 from qelm_qiskit.readout.training_set import MAX_FEATURES, TrainingSet
 
 _MIN_ROWS_FOR_A_MODEL = 5
 
 
 class Fit(NamedTuple):
-    """What a method returns: the estimator, its held-out errors, and words for the summary."""
+    """What a method returns: the estimator, its validation, and words for the summary."""
 
     estimator: Estimator
-    held_out: Array
+    solution: Solution
     description: str
     alpha: Array | None = None
 
@@ -64,7 +70,7 @@ def fit_unbiased(training: TrainingSet, labels: Array) -> Fit:
     model = forward.model()
     solution = Solution(dual(model), _held_out(training, labels, forward, dual), 0)
     estimator = Estimator(solution.weights, training.shots, training.mean, model)
-    return Fit(estimator.calibrated(training, solution), solution.held_out, "minimum-variance dual")
+    return Fit(estimator.calibrated(training, solution), solution, "minimum-variance dual")
 
 
 def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) -> Fit:
@@ -79,17 +85,18 @@ def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) ->
 
     forward = _forward_fit(training, labels)
     if size > max(0.4 * rows, 64):  # Too few rows for the model to win at the training shots.
-        share, held_out = 1.0, ridge.held_out
+        share, held_out = 1.0, ridge.solution.held_out
     else:
         own = _held_out(training, labels, forward, lambda model: model.weights(training.shots))
-        unit = np.sqrt((ridge.held_out**2).mean(axis=0) + (own**2).mean(axis=0)) + 1e-300
+        unit = np.sqrt((ridge.solution.held_out**2).mean(axis=0) + (own**2).mean(axis=0)) + 1e-300
         if (
             size < rows / 4
-            and ((own / unit) ** 2).mean() > 1.5 * ((ridge.held_out / unit) ** 2).mean()
+            and ((own / unit) ** 2).mean() > 1.5 * ((ridge.solution.held_out / unit) ** 2).mean()
         ):
             return ridge  # The states do not explain the counts, or not the labels.
-        share = _ridge_share(own / unit, ridge.held_out / unit, size)
-        held_out = own + share * (ridge.held_out - own)
+        freedom = float(np.mean(ridge.solution.degrees_of_freedom))
+        share = _ridge_share(own / unit, ridge.solution.held_out / unit, size, freedom)
+        held_out = own + share * (ridge.solution.held_out - own)
     model = forward.model()
     weights = share * ridge.estimator.weights
     if share < 1:
@@ -98,9 +105,8 @@ def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) ->
         weights, training.shots, training.mean, model, share, ridge.estimator.weights
     )
     description = f"{1 - share:.0%} forward model, {share:.0%} ridge" if share else "forward model"
-    return Fit(
-        estimator.calibrated(training, Solution(weights, held_out, 0)), held_out, description
-    )
+    solution = Solution(weights, held_out, 0)
+    return Fit(estimator.calibrated(training, solution), solution, description)
 
 
 def _fit_exact(
@@ -129,21 +135,21 @@ def _fit_exact(
     return fit._replace(estimator=replace(fit.estimator, model=model, ridge_share=0.0))
 
 
-def _ridge_share(forward: Array, ridge: Array, size: int) -> float:
+def _ridge_share(forward: Array, ridge: Array, size: int, freedom: float) -> float:
     """Return the best share of ridge, from both methods' held-out errors."""
     rows = len(forward)
     gaps = (forward**2 - ridge**2).mean(axis=1)
-    # The model was validated on fewer rows than ridge, and is the better bet where it is close.
-    handicap = (forward**2).mean() * 0.5 * (size + 1) / rows
-    if size < rows / 4 and gaps.mean() < handicap + gaps.std() / np.sqrt(rows):
-        return 0.0
-    step = forward - ridge
-    return float(np.clip((forward * step).sum() / max((step**2).sum(), 1e-300), 0, 1))
+    # The model was validated on fewer rows than ridge, whose penalty was also chosen on them.
+    handicap = (ridge**2).mean() * (min(size + 1, freedom) / (NUM_FOLDS - 1) + 1) / rows
+    # With many rows per feature, the model is the better bet unless the data say otherwise.
+    doubt = max(0, 1 - 5 * size / rows) * gaps.std() / np.sqrt(rows)
+    distance = max(((forward - ridge) ** 2).mean(), 1e-300)
+    return float(np.clip(0.5 + (gaps.mean() - handicap - doubt) / (2 * distance), 0, 1))
 
 
 def _fixed(training: TrainingSet, solution: Solution, description: str) -> Fit:
     estimator = Estimator(solution.weights, training.shots, training.mean)
-    return Fit(estimator.calibrated(training, solution), solution.held_out, description)
+    return Fit(estimator.calibrated(training, solution), solution, description)
 
 
 def _forward_fit(training: TrainingSet, labels: Array) -> ForwardFit:

@@ -99,7 +99,7 @@ def solve_ridge(
         centred: The spectrum of the frequencies less their mean.
         mean: The mean frequencies.
         labels: Shape `(rows, targets)`.
-        alpha: The penalty. By default each target gets the one with the least leave-one-out error.
+        alpha: The penalty. By default it is chosen by leave-one-out error.
 
     Returns:
         The solution, and each target's penalty.
@@ -126,7 +126,7 @@ def solve_ridge(
                 residuals += outside[part, target, None]
                 residuals *= scale
                 errors[target] += np.einsum("ij,ij->j", residuals, residuals)
-        alphas = grid[errors.argmin(axis=1)]
+        alphas = grid[_choose_penalties(errors, rows)]
     else:
         alphas = np.full(targets, alpha)
     removed = np.maximum(alphas / (squares + alphas), 1e-100)
@@ -141,6 +141,13 @@ def solve_ridge(
 def with_intercept(slopes: Array, mean_frequencies: Array, mean_labels: Array) -> Array:
     """Fold an intercept into the weights, which is possible since frequencies add up to 1."""
     return slopes + (mean_labels - mean_frequencies @ slopes)
+
+
+def _choose_penalties(errors: Array, rows: int) -> Array:
+    """Give all targets one penalty, except those for which their own is clearly better."""
+    deviance = rows * np.log(errors + 1e-300)
+    shared = deviance.sum(axis=0).argmin()
+    return np.where(deviance[:, shared] > deviance.min(axis=1) + 6, deviance.argmin(axis=1), shared)
 
 
 def _alpha_grid(values: Array) -> Array:

@@ -84,7 +84,7 @@ def train(
     else:
         fit = methods.fit_pinv(training, labels)
 
-    messages = obstacles(training, labels, names, degrees, (fit.held_out**2).mean(axis=0))
+    messages = obstacles(training, labels, names, degrees, (fit.solution.held_out**2).mean(axis=0))
     for message in messages:
         warn(message)
     return Readout(
@@ -92,7 +92,7 @@ def train(
         description=fit.description,
         target_names=names,
         training_labels=read_only(values),
-        held_out_predictions=read_only(values - fit.held_out.reshape(values.shape)),
+        held_out_predictions=read_only(values - fit.solution.held_out.reshape(values.shape)),
         alpha=None if fit.alpha is None else fit.alpha.reshape(values.shape[1:]),
         diagnostics=diagnose_training(training),
         warnings=tuple(messages),

@@ -1,0 +1,188 @@
+"""Whole `run` calls, compilation included, beside Aer, Qulacs and the runtime's local mode.
+
+Usage: python benchmarks/simulation.py [aer|ideal|noisy|memory]
+Slow peers run on fewer states, and their time per state is scaled up. Every peer's answer is
+checked against ours.
+"""
+
+import sys
+import tracemalloc
+
+import numpy as np
+import qulacs
+from qiskit_aer import AerSimulator
+from qiskit_aer.primitives import SamplerV2 as AerSampler
+from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
+from qiskit_ibm_runtime.fake_provider import FakeFez
+from scipy import stats
+from timing import best_time, print_table
+
+import qelm_qiskit as qelm
+
+SHOTS = 4096
+HEADER = ["Work", "Ours, s", "Peer", "Peer, s", "States timed", "Speed-up"]
+
+
+def tuned_aer(reservoir, states):
+    circuit, values = qelm.build_circuit(reservoir, states)
+    circuit.remove_final_measurements()
+    circuit.save_probabilities(reservoir.measured_qubits)
+    binds = [dict(zip(circuit.parameters, values.T.tolist(), strict=True))]
+    result = AerSimulator(method="density_matrix").run(circuit, binds, shots=1).result()
+    return np.array([result.data(row)["probabilities"] for row in range(len(states))])
+
+
+def tuned_qulacs(reservoir, states):
+    """Load each input straight into a density matrix, with no ancilla, and fuse the gates."""
+    size = reservoir.num_qubits
+    step = qulacs.QuantumCircuit(size)
+    for gate in reservoir.circuit.data:
+        qubits = [reservoir.circuit.find_bit(qubit).index for qubit in gate.qubits]
+        step.add_gate(qulacs.gate.DenseMatrix(qubits, gate.matrix))
+    qulacs.circuit.QuantumCircuitOptimizer().optimize_light(step)
+    rows = []
+    for state in states:
+        fed, nodes = qulacs.DensityMatrix(1), qulacs.DensityMatrix(size - 1)
+        fed.load(state)
+        for _ in range(reservoir.injections):
+            joint = qulacs.state.tensor_product(nodes, fed)
+            step.update_quantum_state(joint)
+            nodes = qulacs.state.partial_trace(joint, [0])
+        rows.append(joint.get_matrix().diagonal().real.reshape(-1, 2).T.ravel())
+    return np.array(rows)
+
+
+def assert_sampled_from(bits, probabilities):
+    expected = probabilities * SHOTS
+    statistic = ((qelm.Dataset(bits).counts - expected) ** 2 / expected).sum()
+    assert stats.chi2.sf(statistic, expected.size - len(expected)) > 1e-6, "The answers differ."
+
+
+def aer():
+    reservoir, states = (
+        qelm.random_reservoir(4, injections=2, seed=1),
+        qelm.random_states(300, seed=2),
+    )
+    rows = []
+    few = states[:30]
+    peer, result = best_time(
+        lambda: AerSampler().run([qelm.build_circuit(reservoir, few)], shots=SHOTS).result()
+    )
+    assert_sampled_from(
+        result[0].data.meas,
+        qelm.run(reservoir, few, shots=None, backend=AerSimulator()).frequencies,
+    )
+    for batch in (few, states):
+        ours, _ = best_time(lambda batch=batch: qelm.run(reservoir, batch, backend=AerSimulator()))
+        scaled = peer * len(batch) / len(few)
+        rows.append(
+            [
+                f"AerSimulator, {len(batch)} states, 4 nodes, 2 injections",
+                ours,
+                "Aer SamplerV2",
+                scaled,
+                len(few),
+                scaled / ours,
+            ]
+        )
+    print_table(HEADER, rows)
+
+
+def ideal():
+    rows = []
+    for count, nodes, injections, timed in [
+        (1000, 4, 2, 1000),
+        (1000, 6, 3, 100),
+        (1000, 8, 7, 3),
+        (1, 4, 2, 1),
+        (1, 8, 7, 1),
+        (3, 10, 2, 1),
+    ]:
+        reservoir = qelm.random_reservoir(nodes, injections=injections, seed=1)
+        states = qelm.random_states(count, seed=2)
+        ours, _ = best_time(lambda r=reservoir, s=states: qelm.run(r, s, shots=SHOTS))
+        exact = qelm.run(reservoir, states, shots=None).frequencies[:timed]
+        for name, simulate in [("tuned Aer", tuned_aer), ("Qulacs", tuned_qulacs)]:
+
+            def work(simulate=simulate, reservoir=reservoir, states=states[:timed]):
+                probabilities = simulate(reservoir, states).clip(0)
+                np.random.default_rng().multinomial(
+                    SHOTS, probabilities / probabilities.sum(1)[:, None]
+                )
+                return probabilities
+
+            peer, found = best_time(work)
+            np.testing.assert_allclose(found, exact, rtol=0, atol=1e-9)
+            peer *= count / timed
+            rows.append(
+                [
+                    f"{count} states, {nodes} nodes, {injections} injections",
+                    ours,
+                    name,
+                    peer,
+                    timed,
+                    peer / ours,
+                ]
+            )
+    print_table(HEADER, rows)
+
+
+def noisy():
+    backend, reservoir = FakeFez(), qelm.random_reservoir(4, injections=2, seed=1)
+    states = qelm.random_states(3000, seed=2)
+    plan = qelm.plan(reservoir, states[:300], shots=SHOTS, backend=backend)
+
+    def local_mode(rows):
+        return (
+            RuntimeSampler(backend).run([(plan.circuit, plan.values[:rows])], shots=SHOTS).result()
+        )
+
+    overhead, _ = best_time(lambda: local_mode(1))
+    peer, result = best_time(lambda: local_mode(300))
+    exact = qelm.run(reservoir, states[:300], shots=None, backend=backend, reset_error=0)
+    assert_sampled_from(result[0].data.meas, exact.frequencies)
+    rows = []
+    for count in (300, 3000):
+        ours, _ = best_time(
+            lambda count=count: qelm.run(reservoir, states[:count], backend=backend)
+        )
+        scaled = overhead + (peer - overhead) * (count - 1) / 299
+        rows.append(
+            [
+                f"FakeFez, {count} states, 4 nodes, 2 injections",
+                ours,
+                "runtime local mode",
+                scaled,
+                300,
+                scaled / ours,
+            ]
+        )
+    print_table(HEADER, rows)
+
+
+def memory():
+    rows = []
+    for count, nodes, injections in [(100_000, 6, 2), (100, 15, 1), (1000, 15, 1)]:
+        reservoir, states = (
+            qelm.random_reservoir(nodes, injections=injections, seed=1),
+            qelm.random_states(count, seed=2),
+        )
+        tracemalloc.start()
+        seconds, data = best_time(lambda r=reservoir, s=states: qelm.run(r, s), repeats=1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        rows.append(
+            [
+                f"{count} states, {nodes} nodes, {injections} injection(s)",
+                seconds,
+                peak / 1e6,
+                peak / data.counts.nbytes,
+            ]
+        )
+    print_table(["Work", "Seconds", "Peak MB", "Peak / counts"], rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (aer, ideal, noisy, memory)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,81 @@
+import warnings
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+
+import qelm_qiskit as qelm
+
+MIXED, PURE = (qelm.random_states(200, kind=kind, seed=1) for kind in ("mixed", "pure"))
+
+
+@pytest.mark.parametrize("nodes", [4, 8])
+def test_singular_values_part_into_signal_and_noise(nodes):
+    data = qelm.run(qelm.haar_reservoir(nodes, injections=2, seed=1), MIXED, shots=10**6, seed=1)
+    found, expected = qelm.diagnose(data), np.linalg.svd(data.frequencies, compute_uv=False)
+    np.testing.assert_allclose(found.singular_values, expected, rtol=1e-6)
+    assert found.rank == found.dimension == found.state_rank == 10
+    assert found.noise_floor / 2 < expected[10] < found.noise_floor
+    assert found.condition_number == pytest.approx(expected[0] / expected[-1], rel=1e-6)
+    assert found.truncated_condition_number == pytest.approx(expected[0] / expected[9])
+
+
+def test_the_span_of_the_states_is_counted():
+    reservoir = qelm.haar_reservoir(4, injections=2, seed=1)
+    ranks = [
+        qelm.diagnose(qelm.run(reservoir, states, seed=1)).state_rank
+        for states in (PURE, MIXED[:4], ["+"] * 20)
+    ]
+    assert ranks == [9, 4, 1]
+
+
+@pytest.mark.parametrize("shots", [None, 4096])
+@pytest.mark.parametrize(
+    ("reservoir", "states", "target", "reason"),
+    [
+        (qelm.haar_reservoir(4, seed=1), MIXED, qelm.purity, "too few injections"),
+        (
+            qelm.haar_reservoir(4, seed=1),
+            MIXED,
+            lambda s: s[:, 0, 0].real ** 2,
+            "too few injections",
+        ),
+        (qelm.haar_reservoir(1, measure="nodes", seed=1), MIXED, ["X", "Y"], "too few outcomes"),
+        (qelm.haar_reservoir(4, injections=2, seed=1), PURE, qelm.purity, "all pure"),
+        (qelm.haar_reservoir(2, seed=1), ["0", "1", "+", "-"] * 5, "Y", "one value"),
+        (qelm.haar_reservoir(2, seed=1), MIXED, np.arange(200) % 3, "guessing the mean"),
+    ],
+)
+def test_training_says_why_and_still_trains(reservoir, states, target, reason, shots):
+    data = qelm.run(reservoir, states, shots=shots, seed=1)
+    with pytest.warns(qelm.QELMWarning, match=reason) as caught:
+        readout = qelm.train(data, target)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert reason in repr(readout)
+    assert np.isfinite(readout.predict(data, return_std=True)).all()
+
+
+@pytest.mark.parametrize("method", ["auto", "ridge", "pinv", "truncated", "unbiased"])
+def test_counts_that_never_vary_still_train(method):
+    data = qelm.run(qelm.Reservoir(QuantumCircuit(3), measure="nodes"), MIXED, seed=1)
+    with pytest.warns(qelm.QELMWarning, match="Cannot learn"):
+        readout = qelm.train(data, "X", method=method)
+    np.testing.assert_allclose(
+        readout.predict(data), qelm.target_values("X", MIXED).mean(), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("labels_only", [False, True])
+def test_drift_is_noticed_and_other_states_are_not(labels_only):
+    reservoir = qelm.random_reservoir(3, seed=1)
+    data = qelm.run(reservoir, MIXED, seed=1)
+    readout = qelm.train(
+        qelm.Dataset(data.counts) if labels_only else data, qelm.target_values("X", MIXED)
+    )
+    with warnings.catch_warnings(action="error"):
+        for shots in (1, 30, 4096, 10**7, None):
+            readout.predict(qelm.run(reservoir, PURE, shots=shots, seed=2))
+    exact = qelm.run(reservoir, MIXED[:20], shots=None).frequencies
+    drifted = 0.9 * exact + 0.1 * exact[:, np.arange(16) ^ 2]
+    with pytest.warns(qelm.QELMWarning, match="drifted"):
+        readout.predict(qelm.Dataset(np.random.default_rng(1).multinomial(4096, drifted)))
