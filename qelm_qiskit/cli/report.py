@@ -14,16 +14,16 @@ from qelm_qiskit.data.archive import atomic_write
 from qelm_qiskit.readout.readout import Readout
 
 _A4_INCHES = (8.27, 11.69)
-_MAX_POINTS, _MAX_NAMED_TARGETS, _MAX_LISTED_TARGETS = 3000, 10, 15
+_MAX_POINTS, _MAX_NAMED_TARGETS, _MAX_LISTED_TARGETS = 5000, 10, 18
 _LINE_CHARACTERS, _NAME_CHARACTERS = 100, 30
 
 
 def write_report(readout: Readout, figures: Mapping[str, Any], title: str, path: Path) -> None:
     """Draw held-out predictions, their residuals and the singular values, above the figures."""
     figure = Figure(figsize=_A4_INCHES, layout="constrained")
-    figure.get_layout_engine().set(rect=(0.04, 0.03, 0.92, 0.94))  # type: ignore[union-attr, call-arg]
+    figure.get_layout_engine().set(rect=(0.04, 0.03, 0.92, 0.91), hspace=0.06)  # type: ignore[union-attr, call-arg]
     axes = figure.subplot_mosaic("PR;SL;TT", height_ratios=[1, 0.8, 1.3])
-    figure.suptitle(f"Readout trained on {_shorten(title, 60)}", parse_math=False)
+    figure.suptitle(f"Readout trained on {_shorten(title, 60)}", y=0.97, parse_math=False)
     names = readout.target_names
     step = -(-readout.training_labels.size // _MAX_POINTS)
     true, predicted = readout.training_labels[::step], readout.held_out_predictions[::step]

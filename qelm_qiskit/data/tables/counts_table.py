@@ -43,10 +43,13 @@ def table_dataset(
     columns = _outcome_columns(table, headers, expected)
     order = list(columns.values())
     values = table.counts(order)
-    shots_column = table.column(shots) if isinstance(shots, str) else None
-    if shots is None:
-        shots_column = _shots_column(table, values)
     required = {table.column(name) for name in labels if find_name(name, table.names)}
+    shots_column = (
+        table.column(shots) if isinstance(shots, str) else _shots_column(table, values, required)
+    )
+    row_shots: Array | float | None = None if isinstance(shots, str) else shots
+    if row_shots is None and shots_column is not None:
+        row_shots = _read_shots(table, shots_column)
     repeats = Counter(table.names)
     found = {
         name: table.labels(i, required=i in required)
@@ -55,6 +58,7 @@ def table_dataset(
         or (
             i not in {table.id_column, shots_column}
             and i not in headers
+            and name
             and repeats[name] == 1
             and table.is_numeric(i)
         )
@@ -62,7 +66,7 @@ def table_dataset(
     _check_for_totals(table, values)
     return make_dataset(
         values,
-        _read_shots(table, shots_column) if shots_column is not None else shots,  # type: ignore[arg-type]
+        row_shots,
         lambda row, column: table.place(row, None if column is None else order[column]),
         ids=table.ids,
         labels=found,
@@ -79,10 +83,13 @@ def _outcome_columns(
         outcomes = name_outcomes(list(headers.values()), expected or ())
     except ValueError as error:
         raise ValueError(f"{subject} {error}") from None
-    if not outcomes.evident and not _has_words(table, headers):
+    # A row above with text for every outcome may be the true header, so more proof is needed.
+    rivalled = {i for i, cell in enumerate(table.above_header) if cell.strip()} >= headers.keys()
+    if outcomes.evident + _has_words(table, headers) <= rivalled:
         raise ValueError(
-            f"{subject} looks like a row of counts: {describe(table.names)}. Add a header that "
-            "names the outcomes, or, if this is one, a column headed id."
+            f"Row {table.header_number} of {table.source} is the first that could be the header, "
+            f"but it looks like a row of counts: {describe(table.names)}. Head the outcomes with "
+            "bit strings or numbers beside a column headed id, or give their prefix (--prefix)."
         )
     columns: dict[str, int] = {}
     for name, column in zip(outcomes.names, headers, strict=True):
@@ -140,10 +147,11 @@ def _check_for_totals(table: Table, values: Array) -> None:
             )
 
 
-def _shots_column(table: Table, values: Array) -> int | None:
+def _shots_column(table: Table, values: Array, labels: Collection[int]) -> int | None:
     # The total of a row of frequencies is not its shots.
     names = TOTAL_HEADERS if np.array_equal(values, np.rint(values)) else TOTAL_HEADERS[:1]
-    return next((i for name in names for i in find_name(name, table.names)), None)
+    found = [i for name in names for i in find_name(name, table.names)]
+    return next((i for i in found if i not in labels), None)
 
 
 def _read_shots(table: Table, column: int) -> Array | float:

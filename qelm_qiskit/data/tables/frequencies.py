@@ -35,6 +35,11 @@ def make_dataset(
     unit = next((u for u in (1, 100) if abs(np.median(totals) / u - 1) <= _SUM_TOLERANCE), None)
     # Whole numbers near 100 are counts, unless they are exactly percentages of other shots.
     counted = whole.all() and (shots is None or not (totals == unit).all())
+    if unit is None and values.max() <= 1 and not whole.all():
+        raise ValueError(
+            f"{place(0, None)} must hold counts, or frequencies that sum to 1, got a sum of "
+            f"{totals[0]:g} over {values.shape[1]} outcomes. Is one missing or misnamed?"
+        )
     if counted or unit is None or (whole.all() and np.all(totals == shots)):
         _check_cells(values, whole, "a whole number (or the row frequencies that sum to 1)", place)
         if shots is not None and (differs := totals != shots).any():

@@ -44,13 +44,14 @@ class Numbers:
     def __init__(self, cells: Sequence[str], *, truth: bool = False) -> None:
         self.marks: set[str] = set()
         self.doubtful: dict[int, str] = {}
-        joined = "\n".join(["", *cells, ""])
+        distinct = set(cells)
+        joined = "\n".join(["", *distinct, ""])
         if not _NOT_PLAIN.search(joined):
             with suppress(ValueError):
                 self._values = np.array(cells, dtype=float)
                 self.marks = {"."} if "." in joined else set()
                 return
-        parsed = {cell: _parse(cell) for cell in set(cells)}
+        parsed = {cell: _parse(cell) for cell in distinct}
         if truth:
             words = {cell: cell.strip().lower() for cell in parsed}
             parsed |= {cell: (_TRUTH[w], "", "") for cell, w in words.items() if w in _TRUTH}

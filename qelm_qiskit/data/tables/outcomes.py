@@ -1,6 +1,7 @@
 """Outcomes by their headers. The name of one is its value in decimal, however it was written."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -114,6 +115,7 @@ def outcome_headers(names: Sequence[str]) -> list[str]:
 
 
 def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text)  # Subscripts and full-width digits.
     if match := _WRAPPED.fullmatch(text):
         text = match[match.lastindex or 0].strip()
     if _SPACED_BITS.fullmatch(text):

@@ -23,9 +23,10 @@ HeaderScore: TypeAlias = Callable[[Sequence[str]], int]
 
 
 class Sheet(NamedTuple):
-    """A header, and the rows below it that are not empty. A workbook has no delimiter."""
+    """A header, and the rows around it that are not empty. A workbook has no delimiter."""
 
     source: str
+    titles: list[Row]
     header: Row
     rows: list[Row]
     delimiter: str | None
@@ -89,10 +90,11 @@ def _delimited(path: Path, score: HeaderScore, encoding: str | None) -> Sheet | 
         lines = io.StringIO(text, newline="")
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
         number = 1
+        seen: dict[str, str] = {}  # Counts repeat, so cells share their text to save memory.
         try:
             for cells in reader:
                 if any(map(str.strip, cells)):
-                    yield number, tuple(cells)
+                    yield number, tuple(map(seen.setdefault, cells, cells))
                 number = reader.line_num + 1
         except csv.Error as error:
             if strict:
@@ -108,8 +110,8 @@ def _delimited(path: Path, score: HeaderScore, encoding: str | None) -> Sheet | 
     points, index = headers[delimiter]
     if not points:
         return None
-    header, *body = islice(rows(delimiter, True), index, None)
-    return Sheet(repr(str(path)), header, body, delimiter)
+    content = list(rows(delimiter, True))
+    return Sheet(repr(str(path)), content[:index], content[index], content[index + 1 :], delimiter)
 
 
 def _workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet | None:
@@ -124,7 +126,7 @@ def _workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet | None:
         points, index = _find_header(rows, score)
         if points:
             source = f"sheet {title!r} of {str(path)!r}"
-            tables[title] = Sheet(source, rows[index], rows[index + 1 :], None)
+            tables[title] = Sheet(source, rows[:index], rows[index], rows[index + 1 :], None)
     if len(tables) > 1:
         raise ValueError(
             f"{str(path)!r} has a table on each of the sheets {list(tables)}. "

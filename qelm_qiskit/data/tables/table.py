@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import zip_longest
 
 import numpy as np
 
@@ -40,13 +39,15 @@ class Table:
         self.source, self._sheet, self._wanted = sheet.source, sheet, wanted
         self._decimal = decimal and check_choice("decimal", decimal, OTHER_MARK)
         self.header_number, self.names = sheet.header[0], header_names(sheet.header[1])
+        self.above_header = sheet.titles[-1][1] if sheet.titles else ()
         rows = self._data_rows()
         if not rows:
             raise ValueError(f"{self.source} must have rows below its header, got none.")
         self.row_numbers = [number for number, _ in rows]
-        columns = list(zip_longest(*(cells for _, cells in rows), fillvalue=""))
-        self.cells = columns + [("",) * len(rows)] * (len(self.names) - len(columns))
-        self.names += [""] * (len(self.cells) - len(self.names))
+        width = max(len(self.names), *(len(cells) for _, cells in rows))
+        grid = [cell for _, cells in rows for cell in cells + ("",) * (width - len(cells))]
+        self.cells = [grid[column::width] for column in range(width)]
+        self.names += [""] * (width - len(self.names))
         self.numbers = [Numbers(cells, truth=i not in wanted) for i, cells in enumerate(self.cells)]
         self.id_column = self._find_ids() if id_column is None else self.column(id_column)
         self._check_alignment(rows)
@@ -167,7 +168,7 @@ class Table:
         """Refuse cells that have no header, which is the sign of a shifted row."""
         width = len(self._sheet.header[1])
         for column, name in enumerate(self.names):
-            if name or column == self.id_column:
+            if name or column in (0, self.id_column):  # The first may be an index.
                 continue
             beyond = self._sheet.delimiter is not None and column >= width
             for row, cell in enumerate(self.cells[column]):

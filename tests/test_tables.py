@@ -1,0 +1,343 @@
+import csv
+import io
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
+
+import qelm_qiskit as qelm
+from qelm_qiskit.data.tables import add_labels
+
+pytestmark = pytest.mark.filterwarnings("error::qelm_qiskit.QELMWarning")
+
+SAMPLES = Path(__file__).parent / "samples"
+CLEAN = (SAMPLES / "counts.csv").read_text(encoding="utf-8")
+FRAME = pd.read_csv(SAMPLES / "counts.csv")
+BITS = [f"{k:03b}" for k in range(8)]
+COUNTS = FRAME[BITS].to_numpy()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="lab.csv", **options):
+        content = content if isinstance(content, str | bytes) else json.dumps(content)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return qelm.read_counts(tmp_path / name, **options)
+
+    return read
+
+
+def headed(spell):
+    return FRAME.rename(columns={bits: spell(bits) for bits in BITS}).to_csv(index=False)
+
+
+def grouped(mark, **options):
+    cells = {bits: [f"{count:,}".replace(",", mark) for count in FRAME[bits]] for bits in BITS}
+    return FRAME.assign(**cells).to_csv(index=False, **options)
+
+
+def as_frequencies(scale=1, **columns):
+    return FRAME.assign(**{bits: FRAME[bits] / 8000 * scale for bits in BITS}, **columns)
+
+
+FORMS = {
+    "clean": CLEAN,
+    "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "tabs": FRAME.to_csv(index=False, sep="\t"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "titles": "Run 7, bench B\nDate,2024,3,14\nShots,8000\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,\n"),
+    "comments": "# bench B\n" + CLEAN.replace("s05", "# realigned\ns05"),
+    "padded": CLEAN.replace(",", " , "),
+    "upper case": CLEAN.replace("id,z", "ID,Z"),
+    "reordered": FRAME[FRAME.columns[::-1]].to_csv(index=False),
+    "index": FRAME.to_csv(),
+    "quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "repeated header": CLEAN.replace("s07", CLEAN.splitlines()[0] + "\ns07"),
+    "lost zeros": headed(int),
+    "floats": headed(float),
+    "decimal": headed(lambda bits: int(bits, 2)),
+    "hexadecimal": headed(lambda bits: hex(int(bits, 2)).upper()),
+    "spaced": headed(lambda bits: f"{bits[0]} {bits[1:]}"),
+    "subscripts": headed(lambda bits: bits.translate({48: 0x2080, 49: 0x2081})),
+    "kets": headed(lambda bits: f"|{bits}>"),
+    "thousands commas": grouped(","),
+    "thousands points": grouped(".", sep=";", decimal=","),
+    "thousands spaces": grouped("\N{NO-BREAK SPACE}"),
+    "total column": FRAME.assign(Total=8000).to_csv(index=False),
+    "frequencies": as_frequencies(shots=8000).to_csv(index=False, sep=";", decimal=","),
+    "percentages": as_frequencies(100, shots=8000).to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_forms_read_like_the_clean_file(read, form):
+    data = read(FORMS[form], labels="z")
+    assert data.outcomes is None
+    np.testing.assert_array_equal(data.counts, COUNTS)
+    assert list(data.ids) == list(FRAME["id"])
+    assert [list(values) for values in data.labels.values()] == [list(FRAME["z"])]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,00,01,10,11\na,1,2,3,4\nb,1,,3,4", "Row 3, column '01' .* got nothing"),
+        ("id,00,01,10,11\na,1,2,3,4\nb,1,2,3", "Row 3, column '11' .* got nothing"),
+        ("title\n\nid,0,1\na,1,n/a", "Row 4, column '1' .* got 'n/a'"),
+        ("id,0,1\na,1,nan", "Row 2, column '1' .* got 'nan'"),
+        ("id,0,1\na,7,-2", "Row 2, column '1' .* got -2"),
+        ("id,0,1\na,7,2\nb,7,2.5", "Row 3, column '1' .* whole number"),
+        ("id,0,1\na,7,2\nb,0,0", "Row 3 .* no counts"),
+        ("id,00,01,1,11\na,1,2,3,4", "row 1 .* duplicate .* '01' in column 3 and '1' in column 4"),
+        ("id,0,1\na,0.25,0.75", "Row 2 .* frequencies.* Give shots"),
+        ("shots,0,1\n4,0.25,0.75\n4,0.5,0.5\n4,0.25,0.25", "Row 4 .* sum of 0.5"),
+        ("id,0,1,two\na,0.25,0.5,0.25", "sum of 0.75 over 2 outcomes"),
+        ("id;0;1\na;1.234;987", "Row 2, column '0' .* ambiguous"),
+        ("id,z,0,1\na,0.5,1.000,987", "Row 2, column '0' .* ambiguous"),
+        ("id,0,1\na,1,234,50", "Row 2 .* column 4, which has no header"),
+        ("id,0,1,,3\na,1,2,3,4", "Row 2 .* column 4, which has no header"),
+        ("12,40,33\n15,41,30\n9,44,35", "looks like a row of counts"),
+        ("a,0.5,12,40\nb,0.25,15,41", "looks like a row of counts"),
+        ("id,00,01,10,11,2024\na,1,2,3,4,5", r"bit strings and also \['2024'\]"),
+        ("id,0,1,1E+11\na,1,2,3", "spreadsheet rounded"),
+        ("id,0,1,2\na,1,2,3\nid,2,1,0\nb,1,2,3", "Row 3 .* another order"),
+        ("0,1\n10,20\n30,40\n5,6\n45,66", "Row 5 .* sum of all other rows"),
+        ('id,0,1,note\na,1,2,"open\nb,3,4,x', "Row 2 .* quotation mark"),
+        ("id,H,V\na,1,2\nb,5,6", "--prefix"),
+        ("id,kind,H,V\na,sample,12,40\nb,blank,5,6", "--prefix"),
+        ("id,0,1\n", "rows below its header"),
+        ("", "header row"),
+        ("id,0,1\né,1,2".encode("cp1252"), "--encoding"),
+    ],
+)
+def test_a_doubtful_table_names_the_cause(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "counts"),
+    [
+        ("id,0,1\na,1,2\nb,3,4\nTotal,4,6\nby AB", r"row\(s\) \[4, 5\]", [[1, 2], [3, 4]]),
+        ("id,00,01,1O,11\na,1,2,3,4", r"no column for the outcome\(s\) \['10'\]", [[1, 2, 4]]),
+        ("id,1,10,100\na,1,2,3", "ambiguous", [[1, 2, 3]]),
+        ("0,1,total\n10,20,35", "30 counts, but its shots are given as 35", [[10, 20]]),
+        ("shots,0,1\n10,0.123,0.877", "Check the shots", [[1, 9]]),
+    ],
+)
+def test_what_is_left_out_or_assumed_is_said(read, text, message, counts):
+    with pytest.warns(qelm.QELMWarning, match=message):
+        assert read(text).counts.tolist() == counts
+
+
+def test_options_settle_doubts(read):
+    assert read("id;0;1\na;1.234;987", decimal=",").counts.tolist() == [[1234, 987]]
+    assert read("id,0,1\né,1,2".encode("utf-16"), encoding="utf-16").ids.tolist() == ["é"]
+    assert read("0,1\n0.333,0.667", shots=3).counts.tolist() == [[1, 2]]
+    assert read("N,0,1\n8,25%,75%", shots="n").counts.tolist() == [[2, 6]]
+    assert read("0,1\n1,0\n0,1", shots=50).counts.tolist() == [[50, 0], [0, 50]]
+    assert read("0,1\n0.25,0.75", shots="exact").exact
+    assert read("run,0,1\n007,1,2", id_column="run").ids.tolist() == ["007"]
+    assert read("id,1,10,11\na,1,2,3", outcomes=["1", "10", "11"]).outcomes == ("1", "10", "11")
+    assert list(read("0,1,2024\n1,2,0.5", labels="2024").labels) == ["2024"]
+
+
+@pytest.mark.parametrize(
+    ("header", "prefix", "outcomes"),
+    [
+        ("2,1,3", None, ("1", "2", "3")),
+        ("0,-1,+1", None, ("-1", "0", "1")),
+        ("09,08,10", None, ("8", "9", "10")),
+        ("N_1,n_0,n_2", "n_", None),
+        ("c HV,c HH,C VV", "c", ("hh", "hv", "vv")),
+    ],
+)
+def test_outcomes_are_sorted_and_other_columns_never_count(read, header, prefix, outcomes):
+    data = read(f"id,{header},rate,n_total\na,20,10,30,5,60", prefix=prefix)
+    assert (data.outcomes, data.counts.tolist()) == (outcomes, [[10, 20, 30]])
+
+
+def test_a_label_is_checked_only_when_it_is_asked_for(read):
+    text = "id,z,ok,0,1\na,0.5,TRUE,1,2\nb,?,False,3,4\nc,1.250,true,3,4"
+    np.testing.assert_equal(dict(read(text).labels), {"z": [0.5, np.nan, 1.25], "ok": [1, 0, 1]})
+    with pytest.raises(ValueError, match=r"Row 3, column 'z' .* got '\?'"):
+        read(text, labels="z")
+
+
+def test_a_missing_outcome_is_named_as_the_table_spells_it(read):
+    with pytest.raises(ValueError, match=r"lacks \['101'\]"):
+        read(FRAME.drop(columns="101").to_csv(index=False), outcomes=8)
+
+
+def test_a_workbook_with_several_sheets(tmp_path):
+    path = tmp_path / "lab.xlsx"
+    numeric = FRAME.assign(z=1.234).rename(columns={bits: int(bits) for bits in BITS})
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="About")
+        numeric.to_excel(book, sheet_name="Monday", index=False, startrow=2, startcol=1)
+    data = qelm.read_counts(path)
+    np.testing.assert_array_equal(data.counts, COUNTS)
+    assert set(data.labels["z"]) == {1.234}
+    with pd.ExcelWriter(path, mode="a") as book:
+        FRAME[:3].to_excel(book, sheet_name="Tuesday", index=False)
+    with pytest.raises(ValueError, match=r"\['Monday', 'Tuesday'\].*--sheet"):
+        qelm.read_counts(path)
+    assert len(qelm.read_counts(path, sheet="tuesday")) == 3
+    path.write_text(CLEAN)
+    with pytest.raises(ValueError, match="no Excel workbook"):
+        qelm.read_counts(path)
+
+
+def test_labels_from_another_table_are_matched_by_id_or_order(read, tmp_path):
+    path, data = tmp_path / "labels.csv", read("id,0,1\na,1,2\nb,3,4")
+    path.write_text("ID;y\nc;3\nb;2,5\na;1")
+    assert add_labels(data, path, ["y"]).labels["y"].tolist() == [1, 2.5]
+    with pytest.raises(ValueError, match="each of the 2 rows"):
+        add_labels(data.replace(ids=None), path, ["y"])
+    with pytest.raises(ValueError, match="got 0 for 'x'"):
+        add_labels(data.replace(ids=["a", "x"]), path, ["y"])
+    path.write_text("y\n0,5\n1,25\n")
+    assert add_labels(data, path, ["y"]).labels["y"].tolist() == [0.5, 1.25]
+
+
+@pytest.mark.parametrize("key", ["{:03b}".format, hex, str, lambda k: f"{k >> 2} {k & 3:02b}"])
+def test_count_dictionaries_with_any_keys(read, key):
+    rows = [{key(k): int(count) for k, count in reversed([*enumerate(row)])} for row in COUNTS]
+    np.testing.assert_array_equal(read(rows, "lab.json").counts, COUNTS)
+
+
+def test_json_with_ids_labels_and_unseen_outcomes(read):
+    np.testing.assert_array_equal(qelm.read_counts(SAMPLES / "counts.json").counts, COUNTS)
+    assert read([{"0x1": 5}], "a.json", outcomes=4).counts.tolist() == [[0, 5, 0, 0]]
+    assert read([{"0x2": 5}], "a.json", outcomes=["1", "2", "3"]).counts.tolist() == [[0, 5, 0]]
+    assert read([{"0": 0.25, "1": 0.75}], "a.json", shots=8).counts.tolist() == [[2, 6]]
+    assert read({"a": {"0": 1}, "b": {"1": 2}}, "a.json").ids.tolist() == ["a", "b"]
+    data = read([{"id": "a", "z": 0.5, "counts": {"1": 2}}], "a.json")
+    assert (data.ids.tolist(), data.labels["z"].tolist()) == (["a"], [0.5])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[{"00": 1, "00": 2}]', "'00' is a duplicate"),
+        ('[{"00": 1}, {"01": null}]', "row 1 for '01'"),
+        ('[{"00": 1}, {"01": -1}]', r"Row 1 \(from 0\), outcome '01'"),
+        ('[{"00": 1}, {"1": 1}]', "same number of bits"),
+        ('[{"001": 1}]', r"3 bit\(s\), but 2"),
+        ('[{"0x4": 1}]', "beyond the 4 expected"),
+        ('[{"00": 0.5, "01": 0.5}]', "Give shots"),
+        ("[[1, 2]]", "list of count dictionaries"),
+        ('[{"00": 1}', "not valid JSON"),
+        ('{"__type__": "EstimatorPubResult", "__value__": {}}', "shots of a Sampler"),
+    ],
+)
+def test_doubtful_json_names_the_cause(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, "lab.json", outcomes=4)
+
+
+def test_an_encoded_result_is_read_without_importing_anything(read, tmp_path):
+    from qiskit_ibm_runtime import RuntimeEncoder
+
+    bits = BitArray.from_counts([{1: 3, 258: 2}, {0: 5}], num_bits=9)
+    pub = SamplerPubResult(DataBin(meas=bits, flag=bits.slice_bits([0]), shape=(2,)))
+    named = {"__type__": "settings", "__module__": "this", "__class__": "s", "__value__": {}}
+    text = json.dumps(PrimitiveResult([pub, pub], {"extra": named}), cls=RuntimeEncoder)
+    with pytest.raises(ValueError, match=r"one of \['meas', 'flag'\]"):
+        read(text, "job.json")
+    counts = read(text, "job.json", register="meas").counts
+    assert counts.shape == (4, 512)
+    assert counts[:, [0, 1, 258]].tolist() == [[0, 3, 2], [5, 0, 0]] * 2
+    code = (
+        "import sys, qelm_qiskit as qelm; qelm.read_counts('job.json', register='meas');"
+        "print({'this', 'qiskit_ibm_runtime', 'qiskit_aer'} & set(sys.modules))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert output.strip() == "set()"
+
+
+@pytest.mark.parametrize("twirled", [False, True])
+def test_a_raw_job_result_agrees_with_the_runtimes_decoder(read, twirled):
+    from ibm_quantum_schemas.common import CompressedTensorModel
+    from qiskit_ibm_runtime.decoders.executor.decoder import ExecutorResultDecoder
+    from qiskit_ibm_runtime.decoders.executor_sampler.decoder import ClientSideSamplerResultDecoder
+
+    rng, shape = np.random.default_rng(1), (4, 2, 3, 25, 3)[not twirled :]
+    tensors = {
+        name: CompressedTensorModel.from_numpy(rng.random(shape) < [0.1, 0.4, 0.8]).model_dump()
+        for name in ["meas", "measurement_flips.meas"][: 1 + twirled]
+    }
+    steps = {"version": "v0.1", "twirling": twirled, "meas_type": "classified", "shots": 25}
+    raw = {
+        "schema_version": "v2.0",
+        "data": [{"results": tensors, "metadata": {}}],
+        "metadata": {"chunk_timing": []},
+        "passthrough_data": {"post_processor": {**steps, "options": {}}},
+        "semantic_role": "sampler_v2",
+    }
+    result = ClientSideSamplerResultDecoder.decode(ExecutorResultDecoder.decode(json.dumps(raw)))
+    expected = qelm.Dataset.from_counts(result[0].data.meas).counts
+    np.testing.assert_array_equal(read(raw, "job.json").counts, expected)
+
+
+TEXT = st.text("=+-@'\";,#\t\r\n aé01", max_size=5) | st.sampled_from(["Total", "id", "=1+1"])
+
+
+@settings(
+    max_examples=150,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(
+    rows=st.lists(st.tuples(TEXT, st.floats(-1e6, 1e6)), min_size=1, max_size=4),
+    outcomes=st.sampled_from([2, 3, 8, 25]).map(range) | st.sets(st.integers(-1, 12), min_size=2),
+    suffix=st.sampled_from([".csv", ".tsv"]),
+)
+@pytest.mark.filterwarnings("ignore:.*no column for the outcome")
+def test_an_export_reads_back_and_holds_no_formula(tmp_path, rows, outcomes, suffix):
+    ids, label = zip(*rows, strict=True)
+    names = tuple(map(str, sorted(outcomes)))
+    counts = np.random.default_rng(0).integers(1, 5000, (len(rows), len(names)))
+    path = tmp_path / f"export{suffix}"
+    qelm.write_table(qelm.Dataset(counts, ids=ids, labels={"=y": label}, outcomes=names), path)
+    back = qelm.read_counts(path)
+    assert (tuple(back.ids), tuple(back.labels["=y"])) == (ids, label)
+    assert (back.outcomes or tuple(map(str, range(back.num_outcomes)))) == names
+    np.testing.assert_array_equal(back.counts, counts)
+    for delimiter in ";\t" + "," * (suffix == ".csv"):
+        lines = io.StringIO(path.read_bytes().decode(), newline="")
+        for cell in (cell for row in csv.reader(lines, delimiter=delimiter) for cell in row):
+            assert not re.match(r"\s*([=+@]|-(?!\d))", cell)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_exact_probabilities_and_named_outcomes_survive_an_export(tmp_path, suffix):
+    ids = ["=SUM(A1:A2)", "#N/A", "007"]
+    data = qelm.Dataset.from_probabilities(
+        [[0.2, 0.8], [1 / 3, 2 / 3], [1, 0]], ids=ids, outcomes=["V", "H"]
+    )
+    path = tmp_path / f"exact{suffix}"
+    qelm.write_table(data, path)
+    back = qelm.read_counts(path, outcomes=data.outcomes)
+    assert back.exact and back.ids.tolist() == ids and back.outcomes == ("V", "H")
+    np.testing.assert_allclose(back.frequencies, data.frequencies, rtol=1e-15)
+    if suffix == ".xlsx":
+        assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"]} == {"s"}
+
+
+def test_a_label_that_would_read_back_as_an_outcome_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="got '3'"):
+        qelm.write_table(qelm.Dataset([[1, 2]], labels={"3": [1]}), tmp_path / "a.csv")
+    assert not list(tmp_path.iterdir())
