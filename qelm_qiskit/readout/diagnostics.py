@@ -96,7 +96,6 @@ def obstacles(
     nonlinear = polynomial & (degrees > 1)
     only_pure = bool(nonlinear.any()) and data.states is not None and all_pure(data.states)
     needed = degrees[polynomial].max(initial=0)
-    poor = held_out_mse > (1e-16 if data.exact else _NOTABLE_SHARE) * variance
     reasons = [
         (
             polynomial & (degrees > data.injections),
@@ -110,7 +109,7 @@ def obstacles(
         ),
         (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
         (
-            poor & _beyond_outcomes(training, labels, poor),
+            _beyond_outcomes(training, labels, held_out_mse),
             f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
             f"{training.dimension} directions of the inputs, and part of the target lies in the "
             "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
@@ -130,14 +129,18 @@ def obstacles(
     return messages
 
 
-def _beyond_outcomes(training: TrainingSet, labels: Array, suspected: Array) -> Array:
+def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:
     """Return which targets have a part that the states explain but the outcomes do not."""
     features, data = training.features, training.data
+    notable = (1e-16 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
+    poor = held_out_mse > notable
     resolved = len(training.centred.values) if data.exact else np.count_nonzero(training.mean) - 1
-    if features is None or not suspected.any() or resolved >= features.shape[1]:
-        return np.zeros_like(suspected)
+    if features is None or not poor.any() or resolved >= features.shape[1]:
+        return np.zeros_like(poor)
     basis = features / np.linalg.norm(features, axis=0)
     wanted = basis.T @ labels
     reached = np.linalg.qr(basis.T @ training.centred.left)[0]
     missed = ((wanted - reached @ (reached.T @ wanted)) ** 2).sum(axis=0) / len(labels)
-    return missed > (1e-16 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
+    # Shot noise tilts the outcomes' span, which alone would make it miss about this much.
+    tilt = 0 if data.exact else held_out_mse * (features.shape[1] - resolved) / len(labels)
+    return poor & (missed > notable + tilt)
