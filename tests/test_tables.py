@@ -110,6 +110,8 @@ def test_ordinary_forms_read_like_the_clean_file(read, form):
         ("12,40,33\n15,41,30\n9,44,35", "looks like a row of counts"),
         ("a,0.5,12,40\nb,0.25,15,41", "looks like a row of counts"),
         ("id,00,01,10,11,2024\na,1,2,3,4,5", r"bit strings and also \['2024'\]"),
+        ("Run 1,2024,5\n0,1,2\n5,6,7", "Row 2 .* looks like a row of counts"),
+        ("id,z,0,1\n1,0.5,3,4\n2,0.7,5,6\n,,8,10", "Row 4 .* sum of all other rows"),
         ("id,0,1,1E+11\na,1,2,3", "spreadsheet rounded"),
         ("id,0,1,2\na,1,2,3\nid,2,1,0\nb,1,2,3", "Row 3 .* another order"),
         ("0,1\n10,20\n30,40\n5,6\n45,66", "Row 5 .* sum of all other rows"),
@@ -139,6 +141,11 @@ def test_a_doubtful_table_names_the_cause(read, text, message):
 def test_what_is_left_out_or_assumed_is_said(read, text, message, counts):
     with pytest.warns(qelm.QELMWarning, match=message):
         assert read(text).counts.tolist() == counts
+
+
+def test_titles_and_totals_are_not_confused_with_data(read):
+    data = read("Run,3,Shots,4096\nid,kind,0,1\na,mean,3,4\nb,total,5,6")
+    assert (data.ids.tolist(), data.counts.tolist()) == (["a", "b"], [[3, 4], [5, 6]])
 
 
 def test_options_settle_doubts(read):

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -15,12 +16,25 @@ from qelm_qiskit.data.tables.outcomes import (
     Outcomes,
     name_outcomes,
     numbered,
+    outcome_columns,
     sort_key,
     spell,
 )
 from qelm_qiskit.data.tables.table import ID_HEADERS, Table, find_name
 
 EXACT = "exact"
+
+
+def header_score(names: Sequence[str], prefix: str | None, labels: Collection[str]) -> float:
+    """Return how many outcomes a row would name, or a fraction if it may be no header at all."""
+    headers = outcome_columns(names, prefix, labels)
+    if len(headers) < 2:
+        return 0
+    with suppress(ValueError):
+        if name_outcomes(list(headers.values())).evident:
+            return len(headers)
+    has_ids = any(name.casefold() in ID_HEADERS for name in names)
+    return len(headers) if has_ids or prefix else 1 - 1 / len(headers)
 
 
 def table_dataset(
@@ -140,7 +154,8 @@ def _check_for_gaps(subject: str, outcomes: Outcomes) -> None:
 
 def _check_for_totals(table: Table, values: Array) -> None:
     for row in (0, len(table) - 1):
-        if len(table) > 3 and values[row].any() and np.allclose(2 * values[row], values.sum(0)):
+        beyond_chance = len(table) > 2 and values[row].sum() > 10
+        if beyond_chance and np.allclose(2 * values[row], values.sum(axis=0)):
             raise ValueError(
                 f"{table.place(row)} is the sum of all other rows, so it cannot be a state. "
                 "Remove it, or name it total."

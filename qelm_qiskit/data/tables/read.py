@@ -4,6 +4,7 @@ import math
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.checks import MAX_MEASURED_BITS, Array, check_integer, check_shots, describe
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.states import StatesLike
-from qelm_qiskit.data.tables.counts_table import EXACT, table_dataset
+from qelm_qiskit.data.tables.counts_table import EXACT, header_score, table_dataset
 from qelm_qiskit.data.tables.json_counts import json_dataset
 from qelm_qiskit.data.tables.outcomes import numbered, outcome_columns
 from qelm_qiskit.data.tables.sheets import header_names, read_sheet
@@ -72,11 +73,7 @@ def read_counts(
             raise ValueError(f"shots must be left out for a saved dataset, got {shots!r}.")
         data = Dataset.load(path)
     else:
-
-        def score(names: Sequence[str]) -> int:
-            count = len(outcome_columns(names, prefix, labels))
-            return count if count > 1 else 0
-
+        score = partial(header_score, prefix=prefix, labels=labels)
         wanted = f"two or more outcomes that start with {prefix!r}"
         if not prefix:
             wanted = "outcomes such as 00, 01 or 0, 1 (for others, give their prefix: --prefix)"

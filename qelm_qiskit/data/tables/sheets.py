@@ -18,8 +18,9 @@ _SEARCHED_ROWS = 200
 
 # A row's number as an editor shows it, and its cells.
 Row: TypeAlias = tuple[int, tuple[str, ...]]
-# How many of the wanted columns a row would name, if it were the header.
-HeaderScore: TypeAlias = Callable[[Sequence[str]], int]
+# How many of the wanted columns a row would name, if it were the header. Below 1, it could as
+# well be a title or a row of data.
+HeaderScore: TypeAlias = Callable[[Sequence[str]], float]
 
 
 class Sheet(NamedTuple):
@@ -72,11 +73,14 @@ def read_text(path: Path, encoding: str | None) -> str:
         raise ValueError(f"encoding must be a name such as 'cp1252', got {encoding!r}.") from None
 
 
-def _find_header(rows: Sequence[Row], score: HeaderScore) -> tuple[int, int]:
+def _find_header(rows: Sequence[Row], score: HeaderScore) -> tuple[float, int]:
     """Return the header's score, which is zero if there is none, and its index."""
     for index, (_, cells) in enumerate(rows[:_SEARCHED_ROWS]):
         if points := score(header_names(cells)):
-            below = [sum(map(is_number, row)) for _, row in rows[index + 1 : index + 10]]
+            following = [row for _, row in rows[index + 1 : index + 10]]
+            if points < 1 and any(score(header_names(row)) >= 1 for row in following):
+                continue
+            below = [sum(map(is_number, row)) for row in following]
             # A title may hold numbers too, but is narrower than the table. An index has no name.
             if sum(bool(cell.strip()) for cell in cells) + 1 >= median_low(below or [0]):
                 return points, index

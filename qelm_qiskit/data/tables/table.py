@@ -23,6 +23,13 @@ def find_name(name: str, names: Sequence[str]) -> list[int]:
     ]
 
 
+def _is_summary(cells: Sequence[str]) -> bool:
+    """Return whether the first text among some cells is a word such as "total"."""
+    if not any(map(_SUMMARY.fullmatch, cells)):
+        return False
+    return bool(_SUMMARY.fullmatch(next(cell for cell in cells if cell and not is_number(cell))))
+
+
 class Table:
     """The rows of data in a sheet.
 
@@ -136,7 +143,7 @@ class Table:
                         f"Row {number} of {self.source} repeats the header in another order. "
                         "Give all rows one order of columns."
                     )
-            elif any(_SUMMARY.fullmatch(cells[i].strip()) for i in others[:2] if i < len(cells)):
+            elif _is_summary([cells[i].strip() for i in others if i < len(cells)]):
                 summaries.append(number)
             elif not (first.startswith("#") and self._is_note(cells)):
                 rows.append((number, cells))
