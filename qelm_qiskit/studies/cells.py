@@ -51,14 +51,15 @@ def repeatable() -> Iterator[None]:
         yield
 
 
-def run_cells(
+def run_task(
+    index: int,
     study: Study,
     source: ReservoirSource,
     seed: int,
     injections: Sequence[int | None],
     known: Results,
-) -> tuple[list[dict[str, Any]], Results]:
-    """Return a row for each cell, and those of its results that were not known already.
+) -> tuple[int, list[dict[str, Any]], Results]:
+    """Return the task's index, a row for each cell, and the results that were not known already.
 
     A result is filed under a hash of all that it depends on, so no other cell can ever match it.
     """
@@ -90,7 +91,7 @@ def run_cells(
         for n, cells in keys.items()
         for cell, key in cells.items()
     ]
-    return rows, new
+    return index, rows, new
 
 
 class _Inputs:

@@ -110,5 +110,11 @@ def _worthwhile_compiler(step: Step, states: Array) -> Callable[[Step], Array] |
     """Return the best way to the effective POVM, or None if evolving the states is cheaper."""
     typical = np.broadcast_to(states[:1], (_TYPICAL_STATES, *states.shape[1:]))
     limit = cheapest_route(step, typical).seconds
-    options = [c for c in compilers(step) if c.num_bytes <= MAX_BYTES and c.seconds <= limit]
-    return min(options, key=lambda option: option.seconds).compile if options else None
+    costs = {
+        # The pass over monomials counts half, since it serves all fewer injections too.
+        compiler: seconds / 2 if compiler is compile_from_monomials else seconds
+        for seconds, num_bytes, compiler in compilers(step)
+        if num_bytes <= MAX_BYTES
+    }
+    best = min(costs, key=costs.__getitem__, default=None)
+    return best if best and costs[best] <= limit else None

@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from qelm_qiskit.data.checks import check_choice, check_number, check_type, describe
 from qelm_qiskit.plots import GUIDE_STYLE
@@ -112,7 +112,8 @@ def _label_axes(table: pd.DataFrame, x: str, y: str, ax: Axes) -> None:
     ax.set(xlabel=xlabel, ylabel=ylabel, yscale="log")
     if x == "num_outcomes":
         ax.set_xscale("log", base=2)
-        ax.xaxis.set(major_formatter="{x:.0f}", minor_locator=NullLocator())
+        powers = LogLocator(2, numticks=12)
+        ax.xaxis.set(major_locator=powers, major_formatter="{x:.0f}", minor_locator=NullLocator())
     elif x in ("shots", "train_size"):
         ax.set_xscale("log")
     elif pd.api.types.is_integer_dtype(table[x]):

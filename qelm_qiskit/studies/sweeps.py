@@ -19,7 +19,7 @@ from qelm_qiskit.data.states import STATE_KINDS
 from qelm_qiskit.data.targets import TargetLike, is_labels
 from qelm_qiskit.execution.backends import is_aer, is_snapshot
 from qelm_qiskit.readout.train import METHODS
-from qelm_qiskit.studies.cells import Cell, ReservoirSource, Study, repeatable, run_cells
+from qelm_qiskit.studies.cells import Cell, ReservoirSource, Study, repeatable, run_task
 from qelm_qiskit.studies.checkpoint import Checkpoint
 from qelm_qiskit.studies.probabilities import Simulator, cached_backend
 
@@ -97,22 +97,18 @@ def sweep(
 
     store = Checkpoint(checkpoint)
     calls = [
-        delayed(_run_task)(index, study, sources[name], seed, group, store.load(name, seed))
+        delayed(run_task)(index, study, sources[name], seed, group, store.load(name, seed))
         for index, (name, seed, group) in enumerate(tasks)
     ]
     rows: list[list[dict[str, Any]]] = [[] for _ in tasks]
     # Workers that are threads restore each other's settings, so those must hold throughout.
     with repeatable(), progress_bar(len(tasks), "Sweeping", "run") as bar:
-        for index, (found, new) in Parallel(n_jobs, return_as="generator_unordered")(calls):
+        for index, found, new in Parallel(n_jobs, return_as="generator_unordered")(calls):
             name, seed, _ = tasks[index]
             store.add(name, seed, new)
             rows[index] = [{"reservoir": name, **row} for row in found]
             bar.update()
     return pd.DataFrame([row for part in rows for row in part])
-
-
-def _run_task(index: int, *arguments: Any) -> tuple[int, Any]:
-    return index, run_cells(*arguments)
 
 
 def _axis(name: str, given: Any, check: Callable[[Any], Any]) -> list[Any]:

@@ -1,0 +1,186 @@
+"""What all the estimators do: encode rows, draw a reservoir, and measure."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+from qiskit.providers.basic_provider import BasicSimulator
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qelm_qiskit.circuits.families import random_reservoir
+from qelm_qiskit.circuits.injection import Experiment
+from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.checks import (
+    Array,
+    check_integer,
+    check_shots,
+    check_type,
+    describe,
+    row_chunks,
+)
+from qelm_qiskit.estimators.encoding import Encoder
+from qelm_qiskit.execution.backends import is_aer, is_ibm, is_snapshot, named_backend
+from qelm_qiskit.execution.placement import is_device, place
+from qelm_qiskit.execution.run import run
+from qelm_qiskit.theory.step import Step, ground_state
+
+# Small inputs need many injections for a rich set of polynomials. Large ones have it already.
+_DEFAULT_INJECTIONS = {1: 6, 2: 3, 3: 2, 4: 2}
+_CHUNK_BYTES = 2**26
+
+
+class ReservoirEstimator(BaseEstimator):
+    """The settings and the measurement that `ReservoirFeatures` documents."""
+
+    def __init__(
+        self,
+        *,
+        encoding: str | QuantumCircuit = "amplitude",
+        scale: float | None = 0.7,
+        num_nodes: int | None = None,
+        injections: int | None = None,
+        reps: int | None = None,
+        reservoir: Reservoir | None = None,
+        shots: int | None = None,
+        backend: BackendV2 | str | None = None,
+        layout: Any = None,
+        allow_hardware: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.encoding = encoding
+        self.scale = scale
+        self.num_nodes = num_nodes
+        self.injections = injections
+        self.reps = reps
+        self.reservoir = reservoir
+        self.shots = shots
+        self.backend = backend
+        self.layout = layout
+        self.allow_hardware = allow_hardware
+        self.random_state = random_state
+
+    def encode(self, X: Any) -> Preparation | Array:
+        """Return rows as the `states` of `run`, `plan` or `submit`, to go with `reservoir_`."""
+        return self.encoder_.inputs(self._checked(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = self.shots is not None
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_entropy")
+
+    def _checked(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False, dtype=np.float64)
+
+    def _fit_reservoir(self, X: Array) -> None:
+        vars(self).pop("_entropy", None)  # A fit that fails must not leave a mix of two.
+        if self.shots is not None:
+            check_shots(self.shots)
+        backend = self._permitted_backend()
+        reservoir_seed, shot_seed = _draw_seeds(self.random_state)
+        self.encoder_ = Encoder.fit(X, self.encoding, self.scale)
+        self.reservoir_ = self._make_reservoir(self.encoder_.num_qubits, reservoir_seed)
+        self.layout_ = self.layout
+        if backend is not None and is_device(backend):
+            # A readout holds only on its own qubits, so a new calibration must not move them.
+            experiment = Experiment(self.reservoir_, self.encoder_.inputs(X[:1]))
+            self.layout_ = place(experiment, backend, self.layout).layout
+        self._entropy = shot_seed
+
+    def _make_reservoir(self, num_inputs: int, seed: int) -> Reservoir:
+        if self.reservoir is not None:
+            return self._given_reservoir(num_inputs)
+        nodes = min(max(8 - num_inputs, 2), 4) if self.num_nodes is None else self.num_nodes
+        injections = _DEFAULT_INJECTIONS.get(num_inputs, 1)
+        return random_reservoir(
+            nodes,
+            num_inputs=num_inputs,
+            injections=injections if self.injections is None else self.injections,
+            # Each layer carries the input one qubit further along the line.
+            reps=num_inputs + check_integer("num_nodes", nodes) if self.reps is None else self.reps,
+            seed=seed,
+        )
+
+    def _given_reservoir(self, num_inputs: int) -> Reservoir:
+        reservoir = check_type("reservoir", self.reservoir, Reservoir)
+        for name in ("num_nodes", "injections", "reps"):
+            if (value := getattr(self, name)) is not None:
+                raise ValueError(f"{name} must be None with a reservoir, got {describe(value)}.")
+        if reservoir.num_inputs != num_inputs:
+            raise ValueError(
+                f"reservoir must have num_inputs={num_inputs} for this encoding of "
+                f"{self.n_features_in_} feature(s), got {reservoir.num_inputs}."
+            )
+        return reservoir
+
+    def _permitted_backend(self) -> BackendV2 | None:
+        backend = named_backend(self.backend) if isinstance(self.backend, str) else self.backend
+        if backend is None:
+            return None
+        check_type("backend", backend, BackendV2)
+        if is_ibm(backend):
+            raise ValueError(
+                "backend must not be an IBM device, where every fit and predict would be paid "
+                f"for and not kept, got {backend.name}. Fit ReservoirFeatures() without a backend, "
+                "pass its reservoir_ and encode(X) to submit, and train on the collected counts."
+            )
+        local = is_aer(backend) or is_snapshot(backend) or isinstance(backend, BasicSimulator)
+        if not local and not check_type("allow_hardware", self.allow_hardware, bool):
+            raise ValueError(
+                f"allow_hardware must be True to run on {backend.name}, which is no known "
+                "simulator and may charge for every fit and predict, got False."
+            )
+        return backend
+
+    def _measure(self, X: Array) -> Iterator[tuple[slice, Array]]:
+        """Yield the frequencies of checked rows in chunks, since their states can be large."""
+        backend, reservoir = self._permitted_backend(), self.reservoir_
+        shots = None if self.shots is None else check_shots(self.shots)
+        # One stream for all calls would give training and test rows the same noise.
+        batch = hashlib.sha256(np.ascontiguousarray(X).data).digest()
+        rng = np.random.default_rng([self._entropy, *batch])
+        if backend is None and self.layout_ is None and self._kets_suffice():
+            step = Step(reservoir)
+            for rows in row_chunks(len(X), 48 * step.size):
+                table = _evolve_kets(step, self.encoder_.kets(X[rows]))
+                yield rows, table if shots is None else rng.multinomial(shots, table) / shots
+            return
+        bytes_per_row = 16 * 4**reservoir.num_inputs + 8 * reservoir.num_outcomes
+        for rows in row_chunks(len(X), bytes_per_row, _CHUNK_BYTES):
+            states = self.encoder_.inputs(X[rows])
+            data = run(
+                reservoir, states, shots=shots, backend=backend, layout=self.layout_, seed=rng
+            )
+            yield rows, data.frequencies
+
+    def _kets_suffice(self) -> bool:
+        """Return whether each row is one vector throughout, so density matrices would be waste."""
+        named = isinstance(self.encoder_.encoding, str)
+        return named and self.reservoir_.injections == 1 and not self.reservoir_.circuit.num_clbits
+
+    def _frequencies(self, X: Array) -> Array:
+        table = np.empty((len(X), self.reservoir_.num_outcomes))
+        for rows, frequencies in self._measure(X):
+            table[rows] = frequencies
+        return table
+
+
+def _evolve_kets(step: Step, kets: Array) -> Array:
+    amplitudes = step.inject(ground_state(step.node_size, 1), kets[:, :, None])
+    weights = step.by_outcome(amplitudes.real**2 + amplitudes.imag**2).sum(axis=2)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _draw_seeds(random_state: Any) -> list[int]:
+    if isinstance(random_state, np.random.Generator):
+        return random_state.integers(2**62, size=2).tolist()
+    return check_random_state(random_state).randint(2**62, size=2, dtype=np.int64).tolist()

@@ -1,0 +1,257 @@
+import json
+import os
+from functools import partial
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from qiskit.providers.basic_provider import BasicSimulator
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, depolarizing_error
+
+import qelm_qiskit as qelm
+from qelm_qiskit.studies import cells, probabilities
+
+HAAR = partial(qelm.haar_reservoir, 3)
+COORDINATES = ["reservoir", "injections", "shots", "train_size", "method", "target", "seed"]
+SMALL = {"shots": [1000, None], "train_size": 40, "test_size": 30, "seeds": 2}
+STUDY = {**SMALL, "injections": [1, 2], "seeds": 6}
+
+assert_same = partial(pd.testing.assert_frame_equal, check_exact=True)
+
+
+@pytest.fixture(scope="module")
+def table():
+    return qelm.sweep(HAAR, qelm.purity, **STUDY)
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """Grows by one entry for each cell that is computed."""
+    calls = []
+
+    def train(*arguments, **options):
+        calls.append(arguments)
+        return qelm.train(*arguments, **options)
+
+    monkeypatch.setattr(cells, "train", train)
+    return calls
+
+
+def noisy(error):
+    model = NoiseModel()
+    model.add_all_qubit_quantum_error(depolarizing_error(error, 2), "cz")
+    return AerSimulator(noise_model=model)
+
+
+def test_each_cell_is_a_row_with_its_baseline_and_warning(table):
+    assert len(table) == 24 and not table.duplicated(COORDINATES).any()
+    assert set(table["shots"]) == {1000, np.inf} and set(table["num_outcomes"]) == {16}
+    assert table["baseline_mse"].mean() == pytest.approx(3 / 175, rel=0.25)  # Purity's variance
+    assert table.query("injections == 1")["warning"].str.contains("too few injections").all()
+    exact = table.query("injections == 2 and shots > 1000")
+    assert exact["mse"].max() < 1e-20 and set(exact["warning"]) == {""}
+
+
+def test_errors_agree_with_running_by_hand():
+    reservoir = HAAR(seed=0)
+    swept = qelm.sweep(reservoir, "Z", shots=500, test_size=1000, seeds=4)["mse"].mean()
+    states = qelm.random_states(4200, seed=0)
+    data = qelm.run(reservoir, states, shots=500, seed=0)
+    errors = qelm.train(data[:200], "Z").predict(data[200:]) - qelm.target_values("Z", states[200:])
+    assert swept == pytest.approx(np.mean(errors**2), rel=0.15)
+
+
+def test_a_cell_does_not_depend_on_the_rest_of_the_grid():
+    whole = qelm.sweep(
+        {"a": partial(qelm.random_reservoir, 1), "b": HAAR},
+        {"X": "X", "Z": "Z"},
+        injections=[9, 2, 8],
+        shots=[None, 1000],
+        train_size=[130, 40],
+        test_size=30,
+        method=["pinv", "auto"],
+        seeds=[1],
+    )
+    for injections in (2, 8):
+        alone = qelm.sweep({"b": HAAR}, "Z", **SMALL | {"seeds": [1]}, injections=injections)
+        assert_same(alone[COORDINATES].merge(whole)[alone.columns], alone)
+
+
+def test_every_route_gives_the_probabilities_of_run():
+    states = qelm.random_states(200, seed=0)
+    reservoirs = [HAAR(injections=n, seed=0) for n in (1, 3, 8, 10, 60)]
+    found = probabilities.Simulator(None, None, None).probabilities(reservoirs, states)
+    for reservoir, rows in zip(reservoirs, found, strict=True):
+        assert rows == pytest.approx(qelm.run(reservoir, states, shots=None).frequencies, abs=1e-10)
+
+
+def test_one_pass_serves_all_shots_sizes_and_injections(monkeypatch):
+    passes, original = [], probabilities.compile_each_injection
+    monkeypatch.setattr(
+        probabilities, "compile_each_injection", lambda step: passes.append(step) or original(step)
+    )
+    monkeypatch.setattr(probabilities, "run", None)
+    qelm.sweep(HAAR, "Z", injections=[8, 9], shots=[10, 100], train_size=[20, 30], seeds=1)
+    assert len(passes) == 1
+
+
+def test_an_interrupted_sweep_resumes_and_a_finished_one_extends(table, tmp_path, trained):
+    def failing(seed):
+        if len(trained) == 8:
+            raise KeyboardInterrupt
+        return HAAR(seed=seed)
+
+    with pytest.raises(KeyboardInterrupt):
+        qelm.sweep(failing, qelm.purity, **STUDY, checkpoint=tmp_path)
+    assert_same(qelm.sweep(HAAR, qelm.purity, **STUDY, checkpoint=tmp_path), table)
+    assert len(trained) == 24
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert all(json.loads(content) for content in files.values())
+    assert_same(qelm.sweep(HAAR, qelm.purity, **STUDY, checkpoint=tmp_path), table)
+    assert len(trained) == 24 and files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    wider = qelm.sweep(HAAR, qelm.purity, **STUDY | {"train_size": [40, 150]}, checkpoint=tmp_path)
+    assert len(trained) == 48
+    assert_same(wider.query("train_size == 40").reset_index(drop=True), table)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"target": {"t": "X"}},
+        {"reservoirs": partial(qelm.random_reservoir, 1, reps=2)},
+        {"reservoirs": partial(qelm.random_reservoir, 1, measure="nodes")},
+        {"backend": noisy(0.02)},
+        {"backend": None},
+        {"reset_error": 0.1},
+        {"states": "pure"},
+        {"test_size": 31},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_another_study_never_reads_a_checkpoint(change, tmp_path, trained):
+    study = {
+        "reservoirs": partial(qelm.random_reservoir, 1),
+        "target": {"t": "Z"},
+        "backend": noisy(0.01),
+        **SMALL,
+        **{"injections": 2, "seeds": 1, "checkpoint": tmp_path},
+    }
+    first = qelm.sweep(**study)
+    assert_same(qelm.sweep(**{**study, "backend": noisy(0.01)}), first)
+    assert len(trained) == 2
+    assert not qelm.sweep(**{**study, **change})["mse"].equals(first["mse"])
+    assert len(trained) == 4
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:50], lambda text: text.replace("0.0", "0.1")]
+)
+def test_a_damaged_checkpoint_is_reported_and_recomputed(damage, tmp_path):
+    first = qelm.sweep(HAAR, "Z", **SMALL, checkpoint=tmp_path)
+    path = min(tmp_path.iterdir())
+    path.write_text(damage(path.read_text()))
+    with pytest.warns(qelm.QELMWarning, match="damaged"):
+        assert_same(qelm.sweep(HAAR, "Z", **SMALL, checkpoint=tmp_path), first)
+
+
+def test_a_device_snapshot_adds_its_noise():
+    study = partial(qelm.sweep, partial(qelm.random_reservoir, 1), "Z", **SMALL | {"seeds": 1})
+    device, ideal = study(backend="fake_manila"), study()
+    # A noisy preparation is not linear in the intended state, so even exact probabilities err.
+    assert ideal["mse"].iloc[1] < 1e-20 and 1e-12 < device["mse"].iloc[1] < device["mse"].iloc[0]
+    assert device["condition_number"].iloc[1] != pytest.approx(ideal["condition_number"].iloc[1])
+
+
+def test_states_may_come_from_a_function():
+    def diagonal(count, seed):
+        return [np.diag([p, 1 - p]) for p in seed.random(count)]
+
+    found = qelm.sweep(HAAR, "Z", **SMALL | {"test_size": 1000}, states=diagonal)
+    assert found["baseline_mse"].mean() == pytest.approx(1 / 3, rel=0.15)
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_two_workers_give_the_same_table(backend, table):
+    with joblib.parallel_config(backend):
+        assert_same(qelm.sweep(HAAR, qelm.purity, **STUDY, n_jobs=2), table)
+
+
+def test_a_dask_cluster_gives_the_same_table_though_a_worker_dies(table, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    parent = os.getpid()
+
+    def dying(seed):
+        (tmp_path / f"call-{os.urandom(8).hex()}").touch()
+        if os.getpid() != parent and len(list(tmp_path.glob("call-*"))) >= 3:
+            try:
+                (tmp_path / "died").mkdir()
+                os._exit(1)
+            except FileExistsError:
+                pass
+        return qelm.haar_reservoir(3, seed=seed)
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=str(tmp_path / "dask"),
+        ) as cluster,
+        distributed.Client(cluster),
+        joblib.parallel_config("dask"),
+    ):
+        found = qelm.sweep(dying, qelm.purity, **STUDY, checkpoint=tmp_path / "cells")
+    assert (tmp_path / "died").exists() and len(list(tmp_path.glob("call-*"))) > 6
+    assert_same(found, table)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"reservoirs": [HAAR]}, "reservoirs must be a Reservoir"),
+        ({"reservoirs": {}}, "reservoirs must be a Reservoir"),
+        ({"reservoirs": lambda seed: 3}, "must be a Reservoir, got 3"),
+        ({"target": np.zeros(40)}, "property of states"),
+        ({"shots": [10, 10]}, "shots must list one or more different"),
+        ({"shots": 1e3}, "shots must be an integer"),
+        ({"train_size": []}, "train_size must list"),
+        ({"method": "lasso"}, "method must be one of"),
+        ({"seeds": [-1]}, "Each of seeds"),
+        ({"states": lambda count, seed: ["0", "1"]}, "states must return"),
+        ({"backend": BasicSimulator()}, "needs exact probabilities"),
+        ({"layout": [0, 1, 2, 3]}, "need a backend with physical qubits"),
+        ({"checkpoint": __file__}, "checkpoint must be a folder"),
+    ],
+)
+def test_mistakes_are_named(change, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        qelm.sweep(**{"reservoirs": HAAR, "target": "Z", **SMALL, **change})
+
+
+def test_the_plot_shows_medians_bands_and_the_baseline(table):
+    ax = Figure().subplots()
+    assert qelm.plot_sweep(table, "injections", quantiles=(0, 1), ax=ax) is ax
+    lines = {line.get_label(): line for line in ax.get_lines()}
+    assert list(lines) == ["1,000 shots", "exact", "guessing the mean"]
+    errors = table.query("shots == 1000").groupby("injections")["mse"]
+    assert lines["1,000 shots"].get_ydata() == pytest.approx(errors.median().to_numpy())
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert set(band) == {*errors.min(), *errors.max()}
+
+
+def test_the_plot_shows_exact_cells_as_a_level_and_names_on_an_axis(table):
+    rows = table.query("injections == 1")
+    level = qelm.plot_sweep(rows, "shots", ax=Figure().subplots()).get_lines()[1]
+    assert level.get_ydata()[0] == pytest.approx(rows.query("shots > 1000")["mse"].median())
+    ax = qelm.plot_sweep(rows, "reservoir", ax=Figure().subplots())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["reservoir"]
+
+
+def test_the_plot_never_pools_different_cells(table):
+    with pytest.raises(ValueError, match="still differ in 'shots'"):
+        qelm.plot_sweep(table, "injections", by="method", ax=Figure().subplots())
