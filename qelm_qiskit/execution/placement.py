@@ -227,8 +227,12 @@ def _transpile_in_place(
     The transpiler is shown no error rates, so a new calibration cannot change its gates.
     """
     control_flow = CONTROL_FLOW_OP_NAMES.intersection(chip.target.operation_names)
+    gates = chip.gates
+    if "rzz" not in circuit.count_ops() and set(_linking_gates(chip.target)) != {"rzz"}:
+        # Given the choice, the transpiler makes rzz gates with angles that a device refuses.
+        gates = [name for name in gates if name != "rzz"]
     settings = {
-        "basis_gates": [*chip.gates, *sorted(control_flow), "measure", "reset", "delay"],
+        "basis_gates": [*gates, *sorted(control_flow), "measure", "reset", "delay"],
         "coupling_map": coupling if coupling.size() > 1 else None,
         "initial_layout": list(range(circuit.num_qubits)),
         "qubits_initially_zero": False,

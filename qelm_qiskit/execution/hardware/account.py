@@ -19,18 +19,19 @@ _T = TypeVar("_T")
 
 
 def open_service(service: Any = None) -> Any:
-    """Return the caller's `QiskitRuntimeService`, or that of the saved account."""
+    """Return the caller's `QiskitRuntimeService`, or that of a saved account, by name if given."""
     from qiskit_ibm_runtime import QiskitRuntimeService
     from qiskit_ibm_runtime.accounts import AccountNotFoundError
 
-    if service is not None:
+    if service is not None and not isinstance(service, str):
         return check_type("service", service, QiskitRuntimeService)
     try:
-        return QiskitRuntimeService()
+        return QiskitRuntimeService(name=service)
     except AccountNotFoundError:
+        # The name is not repeated, in case somebody passed a token for it.
         raise ValueError(
-            "No IBM Quantum account is saved. Create an API key at https://quantum.cloud.ibm.com "
-            "and save it once, in Python:\n"
+            f"No IBM Quantum account is saved{' under that name' if service else ''}. Create an "
+            "API key at https://quantum.cloud.ibm.com and save it once, in Python:\n"
             "  from qiskit_ibm_runtime import QiskitRuntimeService\n"
             '  QiskitRuntimeService.save_account(token="<API key>", instance="<instance CRN>")'
         ) from None
@@ -52,11 +53,11 @@ def open_device(service: Any, name: str, **settings: Any) -> BackendV2:
     raise ValueError(f"backend must be one of the account's devices ({names}), got {name!r}.")
 
 
-def resolve_device(backend: Any) -> BackendV2:
+def resolve_device(backend: Any, account: str | None = None) -> BackendV2:
     """Return a `backend` argument as an IBM device, or as a device that we can simulate."""
     device = backend
     if is_ibm_name(backend):
-        device = open_device(open_service(), backend)
+        device = open_device(open_service(account), backend)
     elif isinstance(backend, str):
         device = named_backend(backend)
     if is_ibm(device):

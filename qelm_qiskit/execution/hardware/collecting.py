@@ -35,7 +35,7 @@ def collect(
 
     Args:
         folder: The folder given to `submit`.
-        service: A `QiskitRuntimeService`. The default is that of the saved account.
+        service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
         timeout: The seconds to wait. With 0 it looks once, and with None it waits for ever.
         partial: Return what did finish, with a warning, in place of the errors below. Every state
             is then there, with fewer shots.
@@ -76,7 +76,7 @@ def status(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
 
     Args:
         folder: The folder given to `submit`.
-        service: A `QiskitRuntimeService`. The default is that of the saved account.
+        service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
     """
     return _visit(Folder(folder), service, cancelling=False)
 
@@ -88,7 +88,7 @@ def cancel(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
 
     Args:
         folder: The folder given to `submit`.
-        service: A `QiskitRuntimeService`. The default is that of the saved account.
+        service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
     """
     jobs = _visit(Folder(folder), service, cancelling=True)
     if alive := [job for job in jobs if job.pending or job.state == ledger.UNCONFIRMED]:

@@ -112,8 +112,12 @@ class Folder:
                     total, times[job_id] = total + arrays["counts"], header["time"]
         details = {**self.provenance.details, "job_ids": list(times)}
         provenance = replace(self.provenance, details=details, time=max(times.values()))
-        states = self.arrays.get("states")
-        return pool_copies(list(total), states, details["injections"], provenance)
+        names = self.header["request"]["labels"]
+        labels = {name: self.arrays[f"label_{i}"] for i, name in enumerate(names)}
+        data = pool_copies(
+            list(total), self.arrays.get("states"), details["injections"], provenance
+        )
+        return data.replace(labels=labels) if labels else data
 
     def _counts_file(self, share: Share, job_id: str) -> Path:
         return self.path / _COUNTS / f"{share.index}-{quote(job_id, safe='')}.npz"

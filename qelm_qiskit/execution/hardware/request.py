@@ -1,5 +1,6 @@
 """What a caller asks for, and whether a folder holds that same experiment."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,7 @@ class Request:
     options: Options
     reset: str
     reset_error: float | None
+    labels: Mapping[str, Array]
 
     def to_json(self) -> dict[str, Any]:
         """Return all but the arrays and the layout, as JSON values."""
@@ -42,15 +44,17 @@ class Request:
             "options": self.options,
             "reset": self.reset,
             "reset_error": self.reset_error,
+            "labels": list(self.labels),
             "copies": np.asarray(self.copies).tolist(),
             "seed": make_rng(self.seed).bytes(8).hex() if named else None,
         }
 
     def arrays(self) -> dict[str, Array | None]:
-        """Return the states where they are known, and the values of a `Preparation`."""
+        """Return the states where they are known, the values of a `Preparation`, and labels."""
         inputs = self.experiment.inputs
         values = inputs.values if isinstance(inputs, Preparation) else None
-        return {"states": self.experiment.states, "preparation_values": values}
+        labels = {f"label_{i}": column for i, column in enumerate(self.labels.values())}
+        return {"states": self.experiment.states, "preparation_values": values, **labels}
 
     def check_same(self, folder: Folder) -> None:
         """Refuse a folder that holds another experiment."""
@@ -64,13 +68,13 @@ class Request:
         asked, stored = self.to_json(), folder.header["request"]
         if asked["simulated"] != stored["simulated"]:
             return f"a {'simulation of' if folder.simulated else 'run on'} {stored['backend']}"
-        for name in ("backend", "reservoir", "shots", "options", "reset", "reset_error"):
+        for name in ("backend", "reservoir", "shots", "options", "reset", "reset_error", "labels"):
             if asked[name] != stored[name]:
                 return f"one with {name} {stored[name]!r}, not {asked[name]!r}"
         arrays = self.arrays().items()
         same = all(_close(array, folder.arrays.get(name)) for name, array in arrays)
         if not same or asked["preparation"] != stored["preparation"]:
-            return "one with other states"
+            return "one with other states or labels"
         if asked["seed"] not in (None, stored["seed"]):
             return "one with another seed"
         layout: Any = folder.provenance.layout
@@ -95,4 +99,4 @@ def _close(ours: Array | None, theirs: Array | None) -> bool:
     """Compare within rounding, since another machine may draw the same states a little apart."""
     if ours is None or theirs is None:
         return ours is theirs
-    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=1e-10)
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, 0, 1e-10, equal_nan=True)

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import uuid
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +15,8 @@ from qelm_qiskit.circuits.injection import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.checks import Seed, check_number, check_shots, describe, make_rng
+from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.data.states import as_states
 from qelm_qiskit.execution.backends import is_ibm, is_instance
 from qelm_qiskit.execution.hardware import limits, sending
 from qelm_qiskit.execution.hardware.account import resolve_device
@@ -44,6 +45,7 @@ def submit(
     reset: str = "reset",
     reset_error: float | None = None,
     mode: Any = None,
+    labels: Mapping[str, Any] | None = None,
 ) -> list[JobStatus]:
     """Store a run in a folder, and send its jobs without waiting for them.
 
@@ -66,6 +68,7 @@ def submit(
         reset: The device's instruction for a reset, such as `"reset_2"` where it has one.
         reset_error: For a fake backend, as in `run`.
         mode: A `Batch` or `Session` on `backend`. The default is job mode.
+        labels: Known values by name, one per state, for the dataset to carry.
 
     Returns:
         The jobs, as last seen.
@@ -83,7 +86,11 @@ def submit(
         reset_error = check_number("reset_error", reset_error, maximum=1)
         if is_ibm(device):
             raise ValueError(f"reset_error needs a simulator, got the device {device.name}.")
-    request = Request(experiment, device, shots, seed, layout, copies, checked, reset, reset_error)
+    # The dataset will check states and labels, and by then they are paid for.
+    known = Dataset(np.ones((len(experiment), 1), int), experiment.states, labels=labels).labels
+    request = Request(
+        experiment, device, shots, seed, layout, copies, checked, reset, reset_error, known
+    )
 
     placement = None
     if not holds_run(folder):
@@ -140,8 +147,6 @@ def _describe(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return all that finishing the run needs, apart from the circuit."""
     backend, arrays = request.backend, request.arrays()
-    if arrays["states"] is not None:
-        as_states(arrays["states"])  # The dataset will check them, and by then they are paid for.
     # A simulation is one piece of work, whatever the service's limits.
     job_shots = planned.job_shots if is_ibm(backend) else (sum(planned.job_shots),)
     header = {

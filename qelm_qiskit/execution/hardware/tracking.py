@@ -11,7 +11,7 @@ from qelm_qiskit.data.counts import count_bits
 from qelm_qiskit.execution.hardware import ledger
 from qelm_qiskit.execution.hardware.account import ask, plain_errors, without_token
 from qelm_qiskit.execution.hardware.folder import Folder
-from qelm_qiskit.execution.hardware.ledger import Share
+from qelm_qiskit.execution.hardware.ledger import JobStatus, Share
 from qelm_qiskit.execution.record import now
 
 log = logging.getLogger("qelm_qiskit")
@@ -72,12 +72,13 @@ class Tracker:
             )
 
     def download(self, share: Share) -> None:
-        """Store the counts of a share's finished jobs."""
-        for job_id in share.having(ledger.DONE):
+        """Store the counts of a share's finished jobs. A result that was missing is tried again."""
+        for job_id in share.having(ledger.DONE, ledger.NO_RESULT):
+            before = share.jobs[job_id]
             try:
                 with plain_errors(self.service):
                     job = self.service.job(job_id)
-                    result, device = job.result(), job.backend().name
+                    result, device = job.result(timeout=0), job.backend().name
                 if device != self.folder.provenance.backend:
                     raise ValueError(f"it ran on {device}")
                 counts = decode(result, self.folder, share.index)
@@ -86,8 +87,7 @@ class Tracker:
                 share.note(job_id, ledger.NO_RESULT, reason)
             else:
                 self.folder.write_counts(share, job_id, counts, _end_time(result))
-            log.info("%s", share.jobs[job_id])
-            self.save()
+            self._report(share, before)
 
     def _search(self, share: Share) -> None:
         def tagged() -> list[Any]:
@@ -107,9 +107,14 @@ class Tracker:
     def _update(self, share: Share, job_id: str) -> None:
         before = share.jobs[job_id]
         state, reason = ask(self.service, lambda: _read_state(self.service, job_id))
+        if (before.state, state) == (ledger.NO_RESULT, ledger.DONE):
+            return  # Counted as done, it would get its own replacement cancelled as a repeat.
         share.note(job_id, state, reason and without_token(reason, self.service))
-        if share.jobs[job_id] != before:
-            log.info("%s", share.jobs[job_id])
+        self._report(share, before)
+
+    def _report(self, share: Share, before: JobStatus) -> None:
+        if (job := share.jobs[str(before.job_id)]) != before:
+            log.info("%s", job)
             self.save()
 
 

@@ -1,0 +1,220 @@
+"""`qelm plan`, `submit`, `status`, `collect` and `cancel`."""
+
+import json
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+import qelm_qiskit as qelm
+from qelm_qiskit.cli.options import Setup, build_experiment, experiment_options
+from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, force_option, json_option
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_DEVICE_OPTIONS = [
+    click.option(
+        "--backend",
+        required=True,
+        metavar="NAME",
+        help="A device of the saved account, such as ibm_fez, or a snapshot, such as fake_fez.",
+    ),
+    click.option("--decouple", is_flag=True, help="Add dynamical decoupling."),
+    click.option("--twirl", type=click.Choice(["gates", "measure", "all"]), help="Add twirling."),
+    click.option(
+        "--options",
+        "runtime_options",
+        metavar="JSON",
+        help='Other sampler options, such as \'{"execution": {"rep_delay": 0.0005}}\'.',
+    ),
+    click.option(
+        "--reset", default="reset", show_default=True, help="Or reset_2, where it exists."
+    ),
+]
+_folder_argument = click.argument("folder", type=_FOLDER)
+_account_option = click.option(
+    "--account", metavar="NAME", help="The name of a saved account.  [default: the default one]"
+)
+
+
+def _device_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed([*_DEVICE_OPTIONS, _account_option]):
+        command = option(command)
+    return command
+
+
+@click.command(epilog="Example: qelm plan --backend fake_fez --injections 2 --states 300")
+@_device_options
+@experiment_options
+@force_option
+@json_option
+def plan(force: bool, as_json: bool, **options: Any) -> None:
+    """Show what a run on a device would cost. No job is sent."""
+    setup, settings = _build(options, force)
+    del settings["seed"]
+    planned = qelm.plan(setup.reservoir, setup.states, **settings)
+    click.echo(json.dumps(planned.to_json()) if as_json else planned)
+
+
+@click.command(epilog="Example: qelm submit run1 --backend ibm_fez --injections 2 --copies max")
+@_folder_argument
+@_device_options
+@click.option(
+    "--max-seconds",
+    default=60.0,
+    show_default=True,
+    help="Refuse a run whose estimated device time is longer.",
+)
+@experiment_options
+@force_option
+@json_option
+def submit(folder: Path, max_seconds: float, force: bool, as_json: bool, **options: Any) -> None:
+    """Store a run in FOLDER and send its jobs.
+
+    Repeating the command sends only what is missing. The account is the one saved with
+    QiskitRuntimeService.save_account.
+    """
+    setup, settings = _build(options, force)
+    with _reporting("Stopped. Repeat the command to send what is missing."):
+        jobs = qelm.submit(
+            setup.reservoir,
+            setup.states,
+            folder=folder,
+            max_seconds=max_seconds,
+            labels=setup.labels,
+            **settings,
+        )
+    _show_jobs(jobs, as_json)
+    click.echo(f"Next: qelm collect {folder} -o data.npz", err=True)
+
+
+@click.command(epilog="Example: qelm collect run1 -o data.npz")
+@_folder_argument
+@click.option("-o", "--output", type=OUTPUT_FILE, help="Also save the dataset (.npz).")
+@click.option("--timeout", type=float, help="Seconds to wait; 0 looks once.  [default: no limit]")
+@click.option("--partial", is_flag=True, help="Accept what did finish, with fewer shots.")
+@click.option("--resubmit", is_flag=True, help="Send failed and unsent jobs. Costs device time.")
+@_account_option
+@force_option
+@json_option
+def collect(
+    folder: Path,
+    output: Path | None,
+    account: str | None,
+    force: bool,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Wait for the jobs of FOLDER, and store their counts there."""
+    if output is not None:
+        if output.suffix.lower() != ".npz":
+            raise ValueError(f"--output must end in .npz, got {str(output)!r}.")
+        own = [folder / "experiment.npz", *folder.glob("counts/*.npz")]
+        check_outputs([output], own, force=force)
+    with _reporting("Stopped. The jobs go on: collect again later, or use qelm cancel."):
+        data = qelm.collect(folder, service=account, **settings)
+    if output is not None:
+        check_outputs([output], force=force)  # Another command may have written it meanwhile.
+        data.save(output)
+    assert data.provenance is not None
+    figures = {
+        "dataset": output and str(output),
+        "rows": len(data),
+        "outcomes": data.num_outcomes,
+        "shots": int(data.shots.min()),
+        "backend": data.provenance.backend,
+        "simulated": data.provenance.details["simulated"],
+        "layout": data.layout,
+        "job_ids": data.provenance.details["job_ids"],
+    }
+    lines = [f"{name}: {value}" for name, value in figures.items() if value is not None]
+    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+
+
+@click.command(epilog="Example: qelm status run1")
+@_folder_argument
+@_account_option
+@json_option
+def status(folder: Path, account: str | None, as_json: bool) -> None:
+    """List the jobs of FOLDER and their states."""
+    _show_jobs(qelm.status(folder, service=account), as_json)
+
+
+@click.command(epilog="Example: qelm cancel run1")
+@_folder_argument
+@_account_option
+@json_option
+def cancel(folder: Path, account: str | None, as_json: bool) -> None:
+    """Cancel the unfinished jobs of FOLDER."""
+    _show_jobs(qelm.cancel(folder, service=account), as_json)
+
+
+def _build(options: dict[str, Any], force: bool) -> tuple[Setup, dict[str, Any]]:
+    """Return the experiment, and the keyword arguments that `plan` and `submit` share."""
+    from qelm_qiskit.execution.backends import is_ibm
+    from qelm_qiskit.execution.hardware.account import resolve_device
+
+    if options["shots"] is None:
+        raise ValueError("--shots must be a number on a device, got 'exact'.")
+    runtime_options = _runtime_options(options)
+    device = resolve_device(options["backend"], options["account"])
+    # A design for today's calibration would be another reservoir when the command is repeated.
+    setup = build_experiment(options, None if is_ibm(device) else device, force=force)
+    settings = {"backend": device, "options": runtime_options, "reset": options["reset"]}
+    return setup, {**setup.settings, **settings}
+
+
+def _runtime_options(options: dict[str, Any]) -> dict[str, Any] | None:
+    text = options["runtime_options"] or "{}"
+    try:
+        settings = json.loads(text)
+        if options["decouple"]:
+            settings.setdefault("dynamical_decoupling", {})["enable"] = True
+        for part in ("gates", "measure"):
+            if options["twirl"] in (part, "all"):
+                settings.setdefault("twirling", {})[f"enable_{part}"] = True
+    except (ValueError, TypeError, AttributeError):
+        raise ValueError(f"--options must be a JSON object of options, got {text!r}.") from None
+    return settings or None
+
+
+def _show_jobs(jobs: Sequence[Any], as_json: bool) -> None:
+    click.echo(json.dumps([*map(asdict, jobs)]) if as_json else "\n".join(map(str, jobs)))
+
+
+@contextmanager
+def _reporting(on_interrupt: str) -> Iterator[None]:
+    """Show each change of a job on stderr, and explain an interruption or a failed job."""
+    log, handler = logging.getLogger("qelm_qiskit"), logging.StreamHandler()
+    level = log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    except KeyboardInterrupt:
+        click.echo(on_interrupt, err=True)
+        raise click.exceptions.Exit(130) from None
+    except (RuntimeError, OSError, ValueError) as error:
+        raise click.ClickException(_with_flags(str(error))) from None
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def _with_flags(message: str) -> str:
+    flags = {
+        "resubmit=True": "--resubmit",
+        "partial=True": "--partial",
+        "copies='max'": "--copies max",
+        "max_seconds=": "--max-seconds ",
+        "max_seconds": "--max-seconds",
+    }
+    for argument, flag in flags.items():
+        message = message.replace(argument, flag)
+    return message
+
+
+COMMANDS: list[click.Command] = [plan, submit, status, collect, cancel]

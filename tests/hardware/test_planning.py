@@ -1,0 +1,181 @@
+"""Plans, and runs with a folder on fake backends."""
+
+import json
+
+import numpy as np
+import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit_aer.primitives import SamplerV2 as AerSampler
+from qiskit_ibm_runtime import fake_provider
+
+import qelm_qiskit as qelm
+from qelm_qiskit.execution import placement
+from qelm_qiskit.execution.hardware import limits
+from tests import oracle
+from tests.hardware.experiment import RESERVOIR, SHOTS, STATES
+
+
+@pytest.fixture(scope="module")
+def manila():
+    return fake_provider.FakeManilaV2()
+
+
+def plan(backend, **changes):
+    settings = {"reservoir": RESERVOIR, "states": STATES, "shots": SHOTS, **changes}
+    return qelm.plan(backend=backend, **settings)
+
+
+def swept(gate, angle, values, qubits=1):
+    circuit = QuantumCircuit(qubits)
+    getattr(circuit, gate)(angle(Parameter("a")), *range(qubits))
+    return qelm.Preparation(circuit, [0], values)
+
+
+def test_the_figures_of_a_plan():
+    backend = fake_provider.FakeGuadalupeV2()
+    reservoir = qelm.random_reservoir(2, injections=2, reps=3, seed=1)
+    settings = {"reservoir": reservoir, "states": qelm.random_states(1000, seed=1), "shots": 25_000}
+    planned = plan(backend, **settings)
+    assert (planned.executions, planned.job_shots) == (25_000_000, (8334, 8333, 8333))
+    assert planned.seconds == pytest.approx(3 * 2 + 0.00035 * 25_000_000)
+    assert planned.two_qubit_gates == planned.circuit.count_ops()["cx"] == 2 * (3 * 2 + 1)
+    assert planned.duration == pytest.approx(planned.circuit.estimate_duration(backend.target))
+    assert planned.node_t2 == min(backend.qubit_properties(q).t2 for q in planned.layout[1:])
+    packed = plan(backend, copies="max", **settings)
+    assert packed.copies == planned.max_copies > 1
+    assert packed.seconds == planned.seconds_with_max_copies
+    assert packed.executions == 1000 * np.ceil(25_000 / packed.copies)
+    assert "25,000,000 in 3 job(s)" in str(planned)
+    assert json.loads(json.dumps(planned.to_json()))["jobs"] == 3
+
+
+def test_ten_thousand_states_take_one_transpilation(manila, monkeypatch):
+    calls, transpile = [], placement._transpile_experiment
+    monkeypatch.setattr(
+        placement, "_transpile_experiment", lambda *given: calls.append(1) or transpile(*given)
+    )
+    planned = plan(manila, states=qelm.random_states(10_000, seed=1))
+    assert (len(calls), planned.values.shape) == (1, (10_000, planned.circuit.num_parameters))
+
+
+def test_the_plans_circuit_is_the_one_simulated(manila):
+    planned = plan(manila)
+    assert "delay" in planned.circuit.count_ops()
+    sampler = AerSampler.from_backend(manila, seed=1)
+    bits = sampler.run([(planned.circuit, planned.values)], shots=20_000).result()[0].data.meas
+    ours = qelm.run(RESERVOIR, STATES, shots=None, backend=manila, reset_error=0)
+    assert oracle.chi_squared_p(qelm.Dataset(bits).counts, ours.frequencies) > 1e-4
+
+
+def test_a_slow_preparation_shows_as_a_longer_wait(manila):
+    slow = QuantumCircuit(1)
+    slow.delay(16_000, 0)
+    planned = plan(manila, states=qelm.Preparation(slow, [0]), layout=[0, 1])
+    wait = manila.target["reset"][0,].duration + 16_000 * manila.dt
+    assert planned.input_wait == pytest.approx(wait)
+    assert f"{wait * 1e6:.1f} us between injections" in str(planned)
+    assert plan(manila, reservoir=qelm.random_reservoir(1, seed=1)).input_wait == 0
+
+
+def test_reset_2_is_simulated_with_its_own_duration():
+    backend = fake_provider.FakeBoston()
+    plain, quick = (plan(backend, reset=name) for name in ("reset", "reset_2"))
+    assert quick.duration == pytest.approx(quick.circuit.estimate_duration(backend.target))
+    assert quick.input_wait < plain.input_wait
+    data = qelm.run(RESERVOIR, STATES, backend=backend, reset="reset_2", seed=1)
+    assert data.provenance.details["input_wait"] == quick.input_wait
+
+
+def test_a_reservoir_with_feedforward_is_planned(manila):
+    reservoir = qelm.Reservoir(oracle.measuring_step(feedforward=True), injections=2)
+    assert plan(manila, reservoir=reservoir).circuit.count_ops()["if_else"] == 2
+    with pytest.raises(ValueError, match="cannot apply dynamical_decoupling"):
+        plan(manila, reservoir=reservoir, options={"dynamical_decoupling": {"enable": True}})
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"backend": "aer"}, "IBM device or a fake backend"),
+        ({"backend": "fake_berlin"}, "mid-circuit reset"),
+        ({"reset": "reset_2"}, "reset must be one of 'reset', got"),
+        ({"shots": None}, "shots must be an integer"),
+        ({"shots": 10**12}, "fit into 1000 jobs"),
+        ({"states": swept("ry", lambda a: 1 / a, [1, 0])}, "finite real angles"),
+        ({"states": swept("ry", lambda a: a, np.zeros(200_000))}, "service's limits"),
+        ({"options": {"twirl": True}}, "runtime's sampler options"),
+        ({"options": {"environment": {"private": True}}}, "loses the result"),
+        ({"options": {"execution": {"init_qubits": False}}}, "start in zero"),
+        ({"options": {"execution": {"meas_type": "kerneled"}}}, "need bits"),
+        ({"options": {"execution": {"rep_delay": 1.0}}}, "rep_delay must be"),
+    ],
+)
+def test_what_a_device_cannot_run_is_named(manila, changes, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        plan(**{"backend": manila, **changes})
+
+
+@pytest.mark.parametrize(
+    ("gate", "qubits", "message"), [("h", [0], "has no h"), ("cx", [0, 2], r"no cx on .*\[0, 2\]")]
+)
+def test_instructions_and_links_are_checked(manila, gate, qubits, message):
+    circuit = QuantumCircuit(5)
+    getattr(circuit, gate)(*qubits)
+    with pytest.raises(ValueError, match=message):
+        limits.check_runs_on(circuit, manila)
+
+
+def test_fractional_angles_are_checked():
+    backend = GenericBackendV2(3, ["rzz", "cz", "rz", "sx", "x"], seed=1)
+    assert plan(backend, states=swept("rzz", lambda a: a, [0.2, 1.5], 2)).jobs == 1
+    with pytest.raises(ValueError, match="from 0 to pi/2"):
+        plan(backend, states=swept("rzz", lambda a: a, [0.2, 2.0], 2))
+
+
+def test_the_same_script_runs_on_a_fake_backend(server, manila, folder):
+    settings = {"shots": SHOTS, "backend": manila, "seed": 3}
+    script = {"folder": folder, "max_seconds": 10, "options": {"twirling": {"enable_gates": True}}}
+    with pytest.warns(qelm.QELMWarning, match="leaves out twirling"):
+        data = qelm.run(RESERVOIR, STATES, **settings, **script)
+    direct = qelm.run(RESERVOIR, STATES, **settings)
+    np.testing.assert_array_equal(data.counts, direct.counts)
+    assert data.provenance.difference(direct.provenance) is None
+    assert data.provenance.details["simulated"]
+
+    (folder / "counts" / "0-simulation.npz").unlink()
+    with pytest.raises(RuntimeError, match="Submit it again"):
+        qelm.collect(folder)
+    with pytest.warns(qelm.QELMWarning, match="leaves out twirling"):
+        qelm.submit(RESERVOIR, STATES, **settings, **script)
+    np.testing.assert_array_equal(qelm.collect(folder).counts, direct.counts)
+    assert server.requests == 0
+
+
+def test_a_folder_takes_no_counts_of_another_run(manila, folder):
+    for name in "ab":
+        qelm.submit(RESERVOIR, STATES, shots=10, backend=manila, folder=folder / name)
+    (folder / "a/counts/0-simulation.npz").replace(folder / "b/counts/0-simulation.npz")
+    with pytest.raises(ValueError, match="another job or run"):
+        qelm.collect(folder / "b")
+    (folder / "b/experiment.npz").unlink()
+    with pytest.raises(ValueError, match="has jobs or counts"):
+        qelm.submit(RESERVOIR, STATES, shots=10, backend=manila, folder=folder / "b")
+
+
+def test_nothing_that_can_fail_follows_another_providers_result(monkeypatch):
+    class Provider(AerSampler):
+        def run(self, pubs, shots):
+            monkeypatch.setattr("qelm_qiskit.execution.run.describe_run", None)
+            monkeypatch.setattr("qelm_qiskit.execution.run.as_states", None)
+            return self
+
+        def result(self):  # Without an axis for the single row.
+            bits = BitArray.from_counts({1: 7, 2: 3}, num_bits=2)
+            return PrimitiveResult([SamplerPubResult(DataBin(meas=bits))])
+
+    inputs = qelm.Preparation(QuantumCircuit(1), [0])
+    data = qelm.run(RESERVOIR, inputs, shots=10, sampler=Provider())
+    assert data.counts.tolist() == [[0, 7, 3, 0]]
