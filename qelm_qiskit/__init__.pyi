@@ -26,3 +26,24 @@ from .readout.readout import Readout as Readout
 from .readout.train import train as train
 
 __version__: str
+from .circuits.files import load_circuit as load_circuit
+from .data.tables import read_counts as read_counts
+from .data.tables import write_table as write_table
+from .design.tuning import DesignReport as DesignReport
+from .design.tuning import design_reservoir as design_reservoir
+from .design.tuning import predicted_mse as predicted_mse
+from .estimators import QELMClassifier as QELMClassifier
+from .estimators import QELMRegressor as QELMRegressor
+from .estimators import ReservoirFeatures as ReservoirFeatures
+from .execution.hardware import Plan as Plan
+from .execution.hardware import cancel as cancel
+from .execution.hardware import collect as collect
+from .execution.hardware import plan as plan
+from .execution.hardware import status as status
+from .execution.hardware import submit as submit
+from .studies import paper as paper
+from .studies.sweep_plots import plot_sweep as plot_sweep
+from .studies.sweeps import sweep as sweep
+from .theory.povm import EffectivePOVM as EffectivePOVM
+from .theory.povm import effective_povm as effective_povm
+from .theory.povm import fewest_nodes as fewest_nodes

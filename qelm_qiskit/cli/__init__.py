@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from qelm_qiskit import __version__
-from qelm_qiskit.cli.demo import demo
+from qelm_qiskit.cli import analysis, demo, hardware, paper, run
 
 
 class _Commands(click.Group):
@@ -36,4 +36,6 @@ def main() -> None:
     """
 
 
-main.add_command(demo)
+for _module in (demo, run, analysis, hardware, paper):
+    for _command in _module.COMMANDS:
+        main.add_command(_command)
