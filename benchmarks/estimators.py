@@ -40,9 +40,10 @@ def measure(rows, features, settings):
     (X, y), test = make_data(rows, features, 0), make_data(1000, features, 1)
     model = qelm.QELMRegressor(random_state=0, **settings)
     tracemalloc.start()
-    fit, _ = best_time(lambda: model.fit(X, y), budget=0.5)
+    model.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1] / 2**20
     tracemalloc.stop()
+    fit, _ = best_time(lambda: model.fit(X, y), budget=0.5)
     predict, _ = best_time(lambda: model.predict(X), budget=0.5)
     size = min(model.reservoir_.num_outcomes, rows)
     kernel = Nystroem(gamma=0.2 / features, n_components=size, random_state=0)

@@ -12,7 +12,7 @@ import qelm_qiskit as qelm
 
 RESERVOIR = partial(qelm.haar_reservoir, 6)
 GRID = {"injections": [2, 4, 6], "shots": [10**4, 10**5, 10**6], "train_size": [100, 200, 400]}
-SEEDS, LOOP_SEEDS, TEST_SIZE = 12, 2, 200
+SEEDS, LOOP_SEEDS, TEST_SIZE = 48, 2, 200
 
 
 def study(seeds=SEEDS, **options):
@@ -24,7 +24,7 @@ def plain_loop():
     for seed, injections, shots, size in product(range(LOOP_SEEDS), *GRID.values()):
         states = qelm.random_states(size + TEST_SIZE, seed=seed)
         data = qelm.run(RESERVOIR(injections=injections, seed=seed), states, shots=shots, seed=seed)
-        predicted = qelm.train(data[:size], qelm.purity).predict(data[size:])
+        predicted = qelm.train(data[:size], qelm.purity).predict(data.frequencies[size:])
         errors.append(np.mean((predicted - qelm.purity(states[size:])) ** 2))
     return errors
 

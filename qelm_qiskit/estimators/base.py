@@ -82,7 +82,7 @@ class ReservoirEstimator(BaseEstimator):
         return validate_data(self, X, reset=False, dtype=np.float64)
 
     def _fit_reservoir(self, X: Array) -> None:
-        vars(self).pop("_entropy", None)  # A fit that fails must not leave a mix of two.
+        self.__dict__.pop("_entropy", None)  # A fit that fails must not leave a mix of two.
         if self.shots is not None:
             check_shots(self.shots)
         backend = self._permitted_backend()

@@ -55,7 +55,7 @@ class _RidgeReadout(ReservoirEstimator):
         return hasattr(self, "coef_")
 
     def _fit_readout(self, X: Array, labels: Array) -> None:
-        vars(self).pop("coef_", None)  # A fit that fails must not leave a mix of two.
+        self.__dict__.pop("coef_", None)  # A fit that fails must not leave a mix of two.
         alpha = None if self.alpha is None else check_number("alpha", self.alpha)
         self._fit_reservoir(X)
         centred = self._frequencies(X)

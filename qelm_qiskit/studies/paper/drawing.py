@@ -32,15 +32,16 @@ def plot_figure2(table: pd.DataFrame, axes: Sequence[Axes] | Array) -> None:
     ):
         for value, colour in zip(values, _shades(len(values)), strict=True):
             name = f"$10^{{{np.log10(value):g}}}$ shots" if by == "shots" else f"{value} outcomes"
-            for method, condition, style in (
+            lines: list[tuple[str, str, dict[str, Any]]] = [
                 ("truncated", "truncated_condition_number", {"label": name}),
                 ("pinv", "condition_number", {"linestyle": ":", "markerfacecolor": "white"}),
-            ):
+            ]
+            for method, condition, style in lines:
                 rows = table[(table[by] == value) & (table["method"] == method)]
                 for ax, y in zip(pair, (condition, "mse"), strict=True):
                     first = value == values[-1] and method == "pinv"
                     plot_sweep(rows, x, y, baseline=first, ax=ax, color=colour, **style)
-        pair[0].get_legend().remove()
+        pair[0].legend().remove()
         key: dict[str, Any] = {"color": "black", "marker": "o", "markersize": 3.5}
         pair[1].plot([], [], label="truncated", **key)
         pair[1].plot([], [], ":", label="not truncated", markerfacecolor="white", **key)
@@ -59,7 +60,7 @@ def plot_figure3(table: pd.DataFrame, axes: Sequence[Axes] | Array) -> None:
         plot_sweep(rows, "num_outcomes", "truncated_condition_number", ax=condition, **style)
         rows = table[table["family"] == family]
         plot_sweep(rows, "num_outcomes", baseline=family == families[-1], ax=error, **style)
-    condition.get_legend().remove()
+    condition.legend().remove()
     _legend_beside(error)
 
 
