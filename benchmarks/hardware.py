@@ -45,20 +45,22 @@ def planning(backend: FakeFez, count: int, copies: int) -> list:
     return [count, copies, counted.call_count, seconds, planned.jobs, planned.seconds]
 
 
-def copies_gain(backend: FakeFez, seed: int, executions: int = 4096) -> list:
-    """Test MSE of the designed purity experiment, at the same executions per state."""
+def copies_gain(backend: FakeFez, seed: int) -> list:
+    """What 16 copies gain in the test MSE of the designed purity experiment, per execution."""
     seeds = np.random.SeedSequence(seed).spawn(4)
     states = qelm.random_states(TRAINING_STATES + TEST_STATES, seed=seeds[0])
     reservoir = qelm.random_reservoir(2, injections=2, reps=3, seed=seeds[1])
     training = states[:TRAINING_STATES]
     reservoir = qelm.design_reservoir(reservoir, qelm.purity, training, shots=4096, seed=seeds[2])
-    errors = []
-    for copies in (1, 16):
-        settings = {"shots": executions * copies, "copies": copies, "seed": seeds[3]}
+
+    def mse(copies: int, shots: int) -> float:
+        settings = {"shots": shots, "copies": copies, "seed": seeds[3]}
         data = qelm.run(reservoir, states, backend=backend, **settings)
         predicted = qelm.train(data[:TRAINING_STATES], qelm.purity).predict(data[TRAINING_STATES:])
-        errors.append(float(np.mean((predicted - qelm.purity(states[TRAINING_STATES:])) ** 2)))
-    return [seed, *errors, errors[0] / errors[1]]
+        return float(np.mean((predicted - qelm.purity(states[TRAINING_STATES:])) ** 2))
+
+    one, many = mse(1, 4096), mse(16, 4096)
+    return [seed, one, many, 16 * one / many, mse(1, 256) / many, one / mse(16, 16 * 4096)]
 
 
 if __name__ == "__main__":
@@ -72,6 +74,9 @@ if __name__ == "__main__":
         [planning(fez, count, copies) for count in (10, 10_000) for copies in (1, 16)],
     )
     print_table(
-        ["seed", "MSE, 1 copy", "MSE, 16 copies", "gain per execution"],
-        [copies_gain(fez, seed) for seed in range(5)],
+        [
+            *("seed", "MSE at 4096 shots, 1 copy", "16 copies", "gain in MSE x executions"),
+            *("gain in MSE at 256 executions", "at 4096 executions"),
+        ],
+        [copies_gain(fez, seed) for seed in range(3)],
     )

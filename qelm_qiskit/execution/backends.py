@@ -43,6 +43,11 @@ def named_backend(name: str) -> BackendV2 | None:
         from qiskit_aer import AerSimulator
 
         return AerSimulator()
+    if is_ibm_name(name):
+        raise ValueError(
+            f"backend must be a simulator here, got the device {name!r}. Run on it with submit "
+            "and collect, or use a snapshot such as 'fake_fez'."
+        )
     from qiskit_ibm_runtime import fake_provider
 
     snapshots = {

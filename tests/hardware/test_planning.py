@@ -154,6 +154,21 @@ def test_the_same_script_runs_on_a_fake_backend(server, manila, folder):
     assert server.requests == 0
 
 
+def test_sixteen_copies_give_ten_times_less_error_per_execution():
+    backend, states = fake_provider.FakeFez(), qelm.random_states(3300, seed=1)
+    reservoir = qelm.random_reservoir(2, injections=2, reps=3, seed=2)
+    reservoir = qelm.design_reservoir(reservoir, qelm.purity, states[:300], shots=4096, seed=3)
+
+    def error_times_executions(copies):
+        settings = {"shots": 4096, "backend": backend, "copies": copies}
+        data = qelm.run(reservoir, states, seed=4, **settings)
+        predicted = qelm.train(data[:300], qelm.purity).predict(data[300:])
+        mse = np.mean((predicted - qelm.purity(states[300:])) ** 2)
+        return mse * qelm.plan(reservoir, states, **settings).executions
+
+    assert error_times_executions(1) >= 10 * error_times_executions(16)
+
+
 def test_a_folder_takes_no_counts_of_another_run(manila, folder):
     for name in "ab":
         qelm.submit(RESERVOIR, STATES, shots=10, backend=manila, folder=folder / name)
