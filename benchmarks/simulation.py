@@ -10,6 +10,7 @@ import tracemalloc
 
 import numpy as np
 import qulacs
+from qiskit import transpile
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
@@ -26,9 +27,12 @@ HEADER = ["Work", "Ours, s", "Peer", "Peer, s", "States timed", "Speed-up"]
 def tuned_aer(reservoir, states):
     circuit, values = qelm.build_circuit(reservoir, states)
     circuit.remove_final_measurements()
+    simulator = AerSimulator(method="density_matrix")
+    if "xx_plus_yy" in circuit.count_ops():
+        circuit = transpile(circuit, simulator, optimization_level=0)
     circuit.save_probabilities(reservoir.measured_qubits)
     binds = [dict(zip(circuit.parameters, values.T.tolist(), strict=True))]
-    result = AerSimulator(method="density_matrix").run(circuit, binds, shots=1).result()
+    result = simulator.run(circuit, binds, shots=1).result()
     return np.array([result.data(row)["probabilities"] for row in range(len(states))])
 
 
@@ -96,7 +100,7 @@ def ideal():
         (1000, 8, 7, 3),
         (1, 4, 2, 1),
         (1, 8, 7, 1),
-        (3, 10, 2, 1),
+        (3, 9, 2, 1),
     ]:
         reservoir = qelm.random_reservoir(nodes, injections=injections, seed=1)
         states = qelm.random_states(count, seed=2)

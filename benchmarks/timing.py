@@ -1,7 +1,8 @@
 """Timing and reporting that all benchmarks share."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,9 +18,9 @@ def best_time(work: Callable[[], T], repeats: int = 5, budget: float = 3.0) -> t
     return min(times), result
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Print a Markdown table, with floats to three digits."""
-    for row in [header, ["---"] * len(header), *rows]:
+    for row in chain([header, ["---"] * len(header)], rows):
         cells = [f"{float(f'{x:.3g}'):g}" if isinstance(x, float) else str(x) for x in row]
         print(f"| {' | '.join(cells)} |", flush=True)
     print()

@@ -35,6 +35,7 @@ from .design.tuning import predicted_mse as predicted_mse
 from .estimators import QELMClassifier as QELMClassifier
 from .estimators import QELMRegressor as QELMRegressor
 from .estimators import ReservoirFeatures as ReservoirFeatures
+from .execution.hardware import JobStatus as JobStatus
 from .execution.hardware import Plan as Plan
 from .execution.hardware import cancel as cancel
 from .execution.hardware import collect as collect

@@ -4,7 +4,6 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_ibm_runtime.fake_provider import FakeFez
 
 import qelm_qiskit as qelm
-from qelm_qiskit.design import objective
 from qelm_qiskit.design.objective import Objective
 from tests import oracle
 
@@ -29,7 +28,7 @@ def every_rotation():
         qelm.hamiltonian_reservoir(4, topology="complete", time=1, seed=1),
     ],
 )
-def test_the_objective_is_the_predicted_error_and_has_the_right_gradient(reservoir, monkeypatch):
+def test_the_objective_is_the_predicted_error_and_has_the_right_gradient(reservoir):
     states = qelm.random_states(200, num_qubits=reservoir.num_inputs, seed=1)
     labels = np.column_stack([states[:, 0, 1].imag, states[:, 0, 0].real ** reservoir.injections])
     goal = Objective(reservoir, states, labels)
@@ -39,7 +38,8 @@ def test_the_objective_is_the_predicted_error_and_has_the_right_gradient(reservo
         (goal.evaluate(angles + h, 50)[0] - goal.evaluate(angles - h, 50)[0]) / 2e-5 for h in steps
     ]
     np.testing.assert_allclose(goal.log_mse(angles, 50)[1], differences, atol=1e-7)
-    monkeypatch.setattr(objective, "UNIFORM_NOISE", 0)
+    exact = qelm.run(goal.tunable.reservoir(angles), states, shots=None).frequencies
+    goal.assume_noise(exact, exact)
     predicted = qelm.predicted_mse(goal.tunable.reservoir(angles), labels, states, shots=50)
     assert np.exp(goal.log_mse(angles, 50)[0]) == pytest.approx(predicted, rel=1e-8)
 
@@ -79,6 +79,21 @@ def test_designed_tomography_reaches_a_tight_povm(num_inputs, nodes):
     tuned = qelm.design_reservoir(start, paulis, states[:300], shots=1000, seed=3, starts=2)
     m = 2**num_inputs
     assert held_out_mse(tuned, paulis, states, shots=1000) < 1.25 * (m + 1 - 1 / (m + 1)) / 1000
+
+
+def test_design_adapts_to_noise_that_would_dominate_at_many_shots():
+    states, start = qelm.random_states(200, seed=1), qelm.random_reservoir(2, injections=2, seed=2)
+    shots, backend = 10**5, FakeFez()
+    ideal = qelm.design_reservoir(start, qelm.purity, states, shots=shots, seed=1, starts=4)
+    adapted = qelm.design_reservoir(
+        ideal, qelm.purity, states, shots=shots, backend=backend, starts=1
+    )
+    fresh = qelm.random_states(500, seed=3)
+    before, after = (
+        qelm.predicted_mse(r, qelm.purity, fresh, shots=shots, backend=backend)
+        for r in (ideal, adapted)
+    )
+    assert after < 0.7 * before
 
 
 def test_design_is_seeded_and_spends_no_device_time():

@@ -3,12 +3,14 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import real_amplitudes
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import (
     NoiseModel,
     ReadoutError,
     amplitude_damping_error,
     depolarizing_error,
+    pauli_error,
 )
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
@@ -76,12 +78,18 @@ def test_the_reset_error_defaults_to_the_readout_error_and_can_be_set():
     assert input_reads_one(backend=AerSimulator(), reset_error=0.2) == pytest.approx(0.2)
 
 
-def test_a_callers_noise_model_applies_in_full():
+def own_noise():
     noise = NoiseModel()
     noise.add_all_qubit_quantum_error(depolarizing_error(0.1, 2), "cx")
-    noise.add_all_qubit_quantum_error(amplitude_damping_error(0.2), "measure")
+    noise.add_all_qubit_quantum_error(amplitude_damping_error(0.2), ["measure", "rz"])
+    noise.add_all_qubit_quantum_error(pauli_error([("X", 0.1), ("I", 0.9)]), "reset")
     noise.add_all_qubit_readout_error(ReadoutError([[0.95, 0.05], [0.2, 0.8]]))
     noise.add_readout_error(ReadoutError([[0.7, 0.3], [0.1, 0.9]]), [1], warnings=False)
+    return noise
+
+
+def test_a_callers_noise_model_applies_in_full():
+    noise = own_noise()
     reservoir, states = (
         qelm.random_reservoir(2, injections=2, seed=1),
         qelm.random_states(3, seed=2),
@@ -93,27 +101,62 @@ def test_a_callers_noise_model_applies_in_full():
 
 
 @pytest.fixture
-def evaluated(monkeypatch):
-    """The number of parameter sets in each call to Aer."""
+def on_aer(monkeypatch):
+    """The number of rows in each sweep that Aer simulates whole."""
     sizes, run = [], aer._run
 
-    def counting(*arguments, **options):
-        result = run(*arguments, **options)
-        sizes.append(len(result.results))
-        return result
+    def counting(simulator, circuit, binds, *arguments, **options):
+        sizes.extend(len(next(iter(table.values()))) for table in binds or [])
+        return run(simulator, circuit, binds, *arguments, **options)
 
     monkeypatch.setattr(aer, "_run", counting)
     return sizes
 
 
-@pytest.mark.parametrize(("kind", "injections", "grid"), [("mixed", 2, 125), ("pure", 3, 49)])
-def test_interpolation_is_exact(kind, injections, grid, fez, evaluated):
-    reservoir = qelm.random_reservoir(2, injections=injections, seed=1)
-    states = qelm.random_states(300, kind=kind, seed=2)
-    swept = qelm.run(reservoir, states, shots=None, backend=fez)
-    assert sum(evaluated) == grid + 3
-    direct = qelm.run(reservoir, states[5::30], shots=None, backend=fez)
-    np.testing.assert_allclose(swept.frequencies[5::30], direct.frequencies, rtol=0, atol=1e-11)
+def own_inputs(rows):
+    circuit = real_amplitudes(3, entanglement="full", reps=1)
+    circuit.crz(circuit.parameters[0] * circuit.parameters[1], 2, 1)
+    return qelm.Preparation(circuit, [1], np.random.default_rng(1).uniform(0, 6, (rows, 6)))
+
+
+@pytest.mark.parametrize("device", ["fez", "ecr", "own noise"])
+@pytest.mark.parametrize(
+    ("reservoir", "inputs"),
+    [
+        (qelm.random_reservoir(2, injections=2, seed=1), qelm.random_states(300, seed=2)),
+        (
+            qelm.random_reservoir(2, injections=3, measure="nodes", seed=1),
+            qelm.random_states(99, kind="pure", seed=2),
+        ),
+        (
+            qelm.random_reservoir(2, num_inputs=2, injections=2, seed=1),
+            qelm.random_states(40, num_qubits=2, seed=2),
+        ),
+        (qelm.Reservoir(oracle.measuring_step(), injections=2), own_inputs(40)),
+    ],
+    ids=["grid", "pure grid", "two qubits", "own circuits"],
+)
+def test_fast_sweeps_match_aer_on_each_state(reservoir, inputs, device, fez, on_aer):
+    backend = {
+        "fez": lambda: fez,
+        "ecr": lambda: GenericBackendV2(6, ["ecr", "rz", "sx", "x"], seed=1),
+        "own noise": lambda: AerSimulator(noise_model=own_noise()),
+    }[device]()
+    swept = qelm.run(reservoir, inputs, shots=None, backend=backend)
+    assert on_aer == [2]
+    direct = qelm.run(reservoir, inputs[5::31], shots=None, backend=backend)
+    np.testing.assert_allclose(swept.frequencies[5::31], direct.frequencies, rtol=0, atol=1e-10)
+
+
+def test_a_sweep_that_fails_its_check_goes_to_aer(on_aer):
+    backend = AerSimulator(precision="single")
+    reservoir, states = (
+        qelm.random_reservoir(2, injections=2, seed=1),
+        qelm.random_states(40, seed=2),
+    )
+    data = qelm.run(reservoir, states, shots=None, backend=backend)
+    assert on_aer == [2, 40]
+    np.testing.assert_allclose(data.frequencies, oracle.probabilities(reservoir, states), atol=1e-5)
 
 
 def test_interpolation_checks_itself_against_noise_that_depends_on_the_angle():
@@ -149,6 +192,12 @@ def test_the_reservoir_is_placed_alike_whatever_prepares_the_input(device):
         for inputs in (qelm.random_states(1, seed=1), ["0"], own)
     )
     assert [first.difference(other) for other in others] == [None, None]
+
+
+def test_an_idle_node_still_gets_a_layout_that_can_be_repeated(fez):
+    reservoir, states = qelm.Reservoir(QuantumCircuit(2)), qelm.random_states(1, seed=1)
+    layout = qelm.run(reservoir, states, backend=fez).layout
+    assert qelm.run(reservoir, states, backend=fez, layout=layout).layout == layout
 
 
 def test_copies_share_the_shots_and_keep_apart(fez):

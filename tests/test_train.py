@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from qiskit import QuantumCircuit
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -116,6 +117,16 @@ def test_data_from_another_measurement_are_refused():
         with pytest.raises(ValueError, match=message):
             readout.predict(other)
         assert readout.predict(other.frequencies).shape == (1,)
+
+
+def test_a_slow_preparation_is_pointed_out():
+    reservoir, backend = qelm.random_reservoir(3, injections=2, seed=1), FakeManilaV2()
+    readout = qelm.train(qelm.run(reservoir, STATES, shots=300, backend=backend, seed=1), "Z")
+    slow = QuantumCircuit(1)
+    slow.delay(18_000, 0)
+    data = qelm.run(reservoir, qelm.Preparation(slow, [0]), shots=300, backend=backend, seed=1)
+    with pytest.warns(qelm.QELMWarning, match="waited longer"):
+        readout.predict(data)
 
 
 def test_named_outcomes_are_matched_by_name(data):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction
 
 from qelm_qiskit.circuits.instructions import angle_values, located
 from qelm_qiskit.data.checks import Array, row_chunks
@@ -38,28 +39,32 @@ def has_branches(circuit: QuantumCircuit) -> bool:
 def circuit_blocks(circuit: QuantumCircuit, values: Array | None = None) -> list[Block]:
     """Convert a plain circuit without branches, with one row of `values` per parameter set."""
     columns = {} if values is None else dict(zip(circuit.parameters, values.T, strict=True))
+    return [
+        block
+        for instruction, qubits in located(circuit)
+        for block in instruction_blocks(instruction, qubits, columns)
+    ]
 
-    def convert(part: QuantumCircuit, wires: Sequence[int]) -> Iterator[Block]:
-        for instruction, indices in located(part):
-            qubits = tuple(wires[index] for index in indices)
-            if instruction.name in _IDLE:
-                continue
-            if instruction.name in _KRAUS:
-                yield Block(qubits, _KRAUS[instruction.name])
-            elif instruction.name == "kraus":
-                yield Block(qubits, np.array(instruction.params))
-            elif not instruction.is_parameterized():
-                matrix = instruction.matrix
-                yield Block(
-                    qubits, (instruction.operation.to_matrix() if matrix is None else matrix)[None]
-                )
-            elif instruction.name == "u":
-                angles = [angle_values(angle, columns) for angle in instruction.params]
-                yield Block(qubits, u_matrices(*np.broadcast_arrays(*angles))[None])
-            else:
-                yield from convert(instruction.operation.definition, qubits)
 
-    return list(convert(circuit, range(circuit.num_qubits)))
+def instruction_blocks(
+    instruction: CircuitInstruction, qubits: tuple[int, ...], columns: dict[object, Array]
+) -> Iterator[Block]:
+    """Convert one instruction, given a column of values for each parameter."""
+    if instruction.name in _IDLE:
+        return
+    if instruction.name in _KRAUS:
+        yield Block(qubits, _KRAUS[instruction.name])
+    elif instruction.name == "kraus":
+        yield Block(qubits, np.array(instruction.params))
+    elif not instruction.is_parameterized():
+        matrix = instruction.matrix
+        yield Block(qubits, (instruction.operation.to_matrix() if matrix is None else matrix)[None])
+    elif instruction.name == "u":
+        angles = [angle_values(angle, columns) for angle in instruction.params]
+        yield Block(qubits, u_matrices(*np.broadcast_arrays(*angles))[None])
+    else:
+        for part, indices in located(instruction.operation.definition):
+            yield from instruction_blocks(part, tuple(qubits[i] for i in indices), columns)
 
 
 def u_matrices(theta: Array, phi: Array, lam: Array) -> Array:

@@ -19,8 +19,14 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except BrokenPipeError:
                 raise
-            except (ValueError, TypeError, OSError) as error:
-                raise click.ClickException(str(error)) from None
+            except (ValueError, TypeError, OSError, MemoryError) as error:
+                raise click.ClickException(str(error) or "Out of memory.") from None
+            except Exception as error:
+                from qiskit.exceptions import QiskitError
+
+                if isinstance(error, QiskitError):
+                    raise click.ClickException(error.message) from None
+                raise
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:

@@ -6,7 +6,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -31,6 +31,11 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+        if os.name == "posix":  # The new name survives a power cut only once its folder is synced.
+            folder = os.open(path.parent, os.O_RDONLY)
+            with suppress(OSError):  # Some network file systems cannot.
+                os.fsync(folder)
+            os.close(folder)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from collections.abc import Iterator
 
 from tqdm import TqdmWarning
 
@@ -22,3 +23,11 @@ def progress_bar(total: int | None, description: str, unit: str) -> tqdm:
         leave=False,
         disable=False if "ipykernel" in sys.modules else None,
     )
+
+
+def progress_steps(total: int, description: str, unit: str) -> Iterator[int]:
+    """Yield `range(total)` under a progress bar."""
+    with progress_bar(total, description, unit) as bar:
+        for step in range(total):
+            yield step
+            bar.update()

@@ -1,5 +1,6 @@
 """Where a dataset came from, and whether two datasets came from the same measurement."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
@@ -8,6 +9,9 @@ from importlib import metadata
 from typing import Any, TypeAlias
 
 Layout: TypeAlias = tuple[int, ...] | tuple[tuple[int, ...], ...]
+
+# Travels with a job whose rows are out of order, so that its raw result is never taken for counts.
+SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
 
 
 @cache
@@ -61,6 +65,11 @@ class Provenance:
         if other.physical_gates != self.physical_gates:
             return "other physical gates (the same reservoir, transpiled differently)"
         return None
+
+    def extra_decay(self, other: "Provenance") -> float:
+        """Return how much longer another run's nodes waited for each input, as a share of T2."""
+        waits = [run.details.get("input_wait") or 0.0 for run in (self, other)]
+        return (waits[1] - waits[0]) / (self.details.get("node_t2") or math.inf)
 
     def _place(self) -> str:
         if self.layout is None:

@@ -231,7 +231,10 @@ def _hermitian_matrix(operator: Any) -> Array:
     if isinstance(operator, str):
         if not _PAULI_LABEL.fullmatch(operator):
             raise ValueError(needed)
-        operator = Pauli(operator)
+        check_integer(
+            "The target's number of qubits", len(operator.lstrip("+-")), 1, MAX_STATE_QUBITS
+        )
+        return Pauli(operator).to_matrix()
     if isinstance(operator, SparseObservable):
         operator = SparsePauliOp.from_sparse_observable(operator)
     if isinstance(operator, BaseOperator) and operator.num_qubits:

@@ -40,8 +40,20 @@ class Objective:
         )
         kept = values > 1e-10 * np.linalg.norm(mean)
         self._moments = np.column_stack([mean, right[kept].T * values[kept]])
-        self._loadings = left[:, kept].T @ labels / np.sqrt(len(states))
+        self._projection = np.column_stack(
+            [np.full(len(states), len(states) ** -0.5), left[:, kept]]
+        ) / np.sqrt(len(states))
+        self._loadings = self._projection[:, 1:].T @ labels
+        self._noise = np.zeros((step.num_outcomes, self._moments.shape[1]))
+        self._noise[:, 0] = UNIFORM_NOISE / step.num_outcomes
         self._variance = labels.var(axis=0).sum()
+
+    def assume_noise(self, ideal: Array, noisy: Array) -> None:
+        """Replace the uniform noise by the shift between two tables of the states' probabilities.
+
+        That is exact at the angles which gave the tables, and close to it nearby.
+        """
+        self._noise = (noisy - (1 - UNIFORM_NOISE) * ideal).T @ self._projection
 
     def log_mse(self, angles: Array, shots: float) -> tuple[float, Array]:
         """Return the logarithm of the MSE, whose scale suits an optimiser, and its gradient."""
@@ -55,8 +67,8 @@ class Objective:
         size = step.input_size**step.injections
         isometry = step.by_outcome(vectors).reshape(step.num_outcomes, -1, size)
         matrix = to_coefficients(dagger(isometry) @ isometry, step.input_size, step.injections)
-        moments = (1 - UNIFORM_NOISE) * matrix @ self._moments
-        mean, response = moments[:, 0] + UNIFORM_NOISE / step.num_outcomes, moments[:, 1:]
+        moments = (1 - UNIFORM_NOISE) * matrix @ self._moments + self._noise
+        mean, response = moments[:, 0], moments[:, 1:]
         slopes, explained = best_readout(response, mean, loadings, shots)
         error = max(self._variance - explained.sum(), 1e-14 * self._variance)
 

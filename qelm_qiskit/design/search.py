@@ -63,5 +63,14 @@ def search_angles(
     return [angles for _, angles in _best(polished, _FINALISTS)]
 
 
+def nudge_angles(objective: Objective, shots: int, angles: Array, radius: float) -> Array:
+    """Return the best angles within a distance of these."""
+    bounds = optimize.Bounds(angles - radius, angles + radius)
+    settings = {"jac": True, "bounds": bounds, "options": {"maxiter": _SCOUTING_STEPS}}
+    return optimize.minimize(
+        objective.log_mse, angles, min(shots, _MAX_SHOTS), "L-BFGS-B", **settings
+    ).x
+
+
 def _best(optima: list[_Optimum], count: int) -> list[_Optimum]:
     return sorted(optima, key=lambda optimum: optimum.log_mse)[:count]

@@ -1,7 +1,7 @@
 """Designing a reservoir for a target, and predicting its error."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.providers import BackendV2
@@ -17,13 +17,25 @@ from qelm_qiskit.data.checks import (
     make_rng,
     warn,
 )
+from qelm_qiskit.data.progress import progress_steps
 from qelm_qiskit.data.targets import TargetLike, evaluate_target, known_degrees
 from qelm_qiskit.design.objective import Objective
-from qelm_qiskit.design.search import search_angles
+from qelm_qiskit.design.search import nudge_angles, search_angles
 from qelm_qiskit.execution.backends import is_aer, named_backend
 from qelm_qiskit.execution.placement import is_device, place
 from qelm_qiskit.execution.run import run
 from qelm_qiskit.theory.frames import best_mse
+
+_ROUNDS = 8
+_FIRST_RADIUS = 0.08
+_WORTHWHILE_GAIN = 0.015
+
+
+class _Candidate(NamedTuple):
+    mse: float
+    reservoir: Reservoir
+    table: Array
+    angles: Array | None
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,7 @@ def design_reservoir(
     *,
     shots: int = 4096,
     backend: BackendV2 | str | None = None,
+    layout: Any = None,
     seed: Seed = None,
     starts: int = 24,
     return_report: bool = False,
@@ -63,7 +76,9 @@ def design_reservoir(
         target: Anything that `train` takes as a target.
         states: Inputs like those to be measured. A few hundred suffice.
         shots: The shots per state that the experiment will have.
-        backend: A device, whose calibration then picks among the best candidates.
+        backend: A device, whose noise then picks among the best candidates and adjusts the
+            winner.
+        layout: The physical qubits on that device, as for `run`.
         seed: Seeds the starting points.
         starts: How many starting points to try, the reservoir's own angles first. If they
             disagree, the search goes on around the best quarter.
@@ -83,15 +98,27 @@ def design_reservoir(
         )
     assert experiment.states is not None
     objective = Objective(reservoir, experiment.states, labels)
-    best, table = reservoir, _probabilities(experiment, backend)
-    before = after = best_mse(table, labels, shots)
-    for angles in search_angles(objective, shots, starts, rng)[: 1 if backend is None else None]:
-        candidate = objective.tunable.reservoir(angles)
-        probabilities = _probabilities(Experiment(candidate, states), backend)
-        if (error := best_mse(probabilities, labels, shots)) < after:
-            after, best, table = error, candidate, probabilities
-    _explain_shortfall(reservoir, target, best_mse(table, labels, 1e9) / baseline)
-    return (best, DesignReport(before, after, baseline)) if return_report else best
+
+    def rate(angles: Array | None) -> _Candidate:
+        tuned = reservoir if angles is None else objective.tunable.reservoir(angles)
+        table = _probabilities(Experiment(tuned, states), backend, layout)
+        return _Candidate(best_mse(table, labels, shots), tuned, table, angles)
+
+    given = rate(None)
+    finalists = search_angles(objective, shots, starts, rng)[: 1 if backend is None else None]
+    best = min([given, *map(rate, finalists)], key=lambda candidate: candidate.mse)
+    radius = _FIRST_RADIUS
+    for _ in progress_steps(_ROUNDS if backend else 0, "Adapting to the noise", "round"):
+        objective.assume_noise(run(best.reservoir, states, shots=None).frequencies, best.table)
+        angles = objective.tunable.angles if best.angles is None else best.angles
+        nudged = rate(nudge_angles(objective, shots, angles, radius))
+        gain = 1 - nudged.mse / best.mse
+        best, radius = (nudged, radius) if gain > 0 else (best, radius / 3)
+        if abs(gain) < _WORTHWHILE_GAIN:
+            break
+    _explain_shortfall(reservoir, target, best_mse(best.table, labels, 1e9) / baseline)
+    report = DesignReport(given.mse, best.mse, baseline)
+    return (best.reservoir, report) if return_report else best.reservoir
 
 
 def predicted_mse(
@@ -101,6 +128,7 @@ def predicted_mse(
     *,
     shots: int = 4096,
     backend: BackendV2 | str | None = None,
+    layout: Any = None,
 ) -> float:
     """Return the MSE that `method="auto"` approaches with many training states like `states`.
 
@@ -109,7 +137,7 @@ def predicted_mse(
     """
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     labels = _labels(experiment, target)
-    return best_mse(_probabilities(experiment, _simulable(backend)), labels, shots)
+    return best_mse(_probabilities(experiment, _simulable(backend), layout), labels, shots)
 
 
 def _simulable(backend: BackendV2 | str | None) -> BackendV2 | None:
@@ -128,13 +156,15 @@ def _labels(experiment: Experiment, target: TargetLike) -> Array:
     )
 
 
-def _probabilities(experiment: Experiment, backend: BackendV2 | None) -> Array:
+def _probabilities(experiment: Experiment, backend: BackendV2 | None, layout: Any) -> Array:
     if backend is None or is_aer(backend):
-        return run(experiment.reservoir, experiment.inputs, shots=None, backend=backend).frequencies
+        reservoir, inputs = experiment.reservoir, experiment.inputs
+        return run(reservoir, inputs, shots=None, backend=backend, layout=layout).frequencies
 
     from qelm_qiskit.execution.device import run_on_device_model
 
-    return run_on_device_model(place(experiment, backend), backend, None, make_rng(0), None)[0]
+    placement = place(experiment, backend, layout)
+    return np.mean(run_on_device_model(placement, backend, None, make_rng(0), None), axis=0)
 
 
 def _explain_shortfall(reservoir: Reservoir, target: TargetLike, missed: float) -> None:

@@ -1,7 +1,7 @@
 """Runs on Aer: exact probabilities from a density matrix where it fits, else shot by shot."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
@@ -16,13 +16,15 @@ from qelm_qiskit.circuits.injection import Experiment
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.matrices import has_branches
 from qelm_qiskit.data.checks import MAX_BYTES, Array, check_size, row_chunks
-from qelm_qiskit.execution.interpolation import interpolated, name_angles
+from qelm_qiskit.execution.interpolation import TOLERANCE, interpolated, name_angles
 from qelm_qiskit.execution.sampling import collect_rows, draw_shots
+from qelm_qiskit.execution.transfer import MAX_GATE_QUBITS, TransferCircuit
 
 # These methods are exact, so a density matrix gives the same distribution, only sooner.
 _EXACT_METHODS = ("automatic", "density_matrix", "statevector")
 # Gates times density-matrix entries in one call to Aer: a few seconds, between progress updates.
 _WORK_PER_CALL = 2**32
+_MIN_ROWS_TO_TRANSFER = 32
 _STRUCTURE = {"barrier", "delay", "measure", "reset", "store", "kraus", *CONTROL_FLOW_OP_NAMES}
 
 
@@ -112,23 +114,41 @@ def _exact_probabilities(
     circuit, measured = _without_measurements(circuit, num_bits)
     confusions = _confusion_matrices(simulator.options.noise_model, measured)
 
-    def evaluate(rows: Array) -> Iterator[Array]:
+    saving = circuit.copy()
+    saving.save_probabilities(measured)
+
+    def on_aer(rows: Array) -> Iterator[Array]:
         work = len(circuit.data) * (4**width + 2**12)
         for chunk in row_chunks(len(rows), max(work, 2 ** (num_bits + 10)), _WORK_PER_CALL):
             binds = dict(zip(circuit.parameters, rows[chunk].T.tolist(), strict=True))
-            result = _run(simulator, circuit, [binds] if binds else None, "density_matrix", shots=1)
-            exact = np.array([entry.data.probabilities for entry in result.results])
-            for bit, confusion in confusions.items():
-                exact = (confusion.T @ exact.reshape(-1, 2, 2**bit)).reshape(exact.shape)
-            yield exact
+            result = _run(simulator, saving, [binds] if binds else None, "density_matrix", shots=1)
+            yield np.array([entry.data.probabilities for entry in result.results])
 
-    return interpolated(circuit, angles, evaluate, 2**num_bits)
+    def evaluate(rows: Array) -> Iterator[Array]:
+        narrow = all(len(i.qubits) <= MAX_GATE_QUBITS or i.name == "barrier" for i in circuit.data)
+        if narrow and len(rows) >= _MIN_ROWS_TO_TRANSFER:
+            run = partial(_run, simulator, binds=None, method="density_matrix", shots=1)
+            transfer, checked = TransferCircuit(circuit, measured, run), rows[[len(rows) // 2, -1]]
+            # A noise model may do more than follow each gate with a fixed channel.
+            found, expected = (
+                np.concatenate([*f(checked)]) for f in (transfer.probabilities, on_aer)
+            )
+            # Aer's channels lose trace near 1e-10, also on qubits that the transfer drops.
+            found *= (expected.sum(axis=1) / found.sum(axis=1))[:, None]
+            if np.abs(found - expected).max() < TOLERANCE:
+                return transfer.probabilities(rows)
+        return on_aer(rows)
+
+    for exact in interpolated(circuit, angles, evaluate, 2**num_bits):
+        for bit, confusion in confusions.items():
+            exact = (confusion.T @ exact.reshape(-1, 2, 2**bit)).reshape(exact.shape)
+        yield exact
 
 
 def _without_measurements(
     circuit: QuantumCircuit, num_bits: int
 ) -> tuple[QuantumCircuit, list[int]]:
-    """Replace measurements by what they do to the state, and save the outcomes' probabilities."""
+    """Replace measurements by what they do to the state. Return each outcome bit's qubit too."""
     exact = circuit.copy_empty_like()
     measured = [0] * num_bits
     for instruction, qubits in located(circuit):
@@ -142,7 +162,6 @@ def _without_measurements(
             measured[bit] = qubits[0]
         else:
             exact.append(pauli_error([("I", 0.5), ("Z", 0.5)]), qubits)
-    exact.save_probabilities(measured)
     return exact, measured
 
 
@@ -181,7 +200,11 @@ def _sample(
 
 
 def _run(
-    simulator: AerSimulator, circuit: QuantumCircuit, binds: object, method: str, **options: int
+    simulator: AerSimulator,
+    circuit: QuantumCircuit | list[QuantumCircuit],
+    binds: object,
+    method: str,
+    **options: int,
 ) -> Result:
     result = simulator.run(circuit, parameter_binds=binds, method=method, **options).result()
     if not result.success:

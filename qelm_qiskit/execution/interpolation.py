@@ -18,7 +18,7 @@ from qelm_qiskit.data.checks import MAX_BYTES, Array, row_chunks
 
 _ROTATIONS = {"p", "cp", "rx", "ry", "rz", "rxx", "ryy", "rzz", "rzx", "u", "u1", "u2", "u3"}
 _CHECKED_ROWS = 3
-_TOLERANCE = 1e-11
+TOLERANCE = 2e-10
 
 
 def name_angles(circuit: QuantumCircuit, values: Array) -> tuple[QuantumCircuit, Array]:
@@ -76,7 +76,7 @@ def interpolated(
         exact = np.concatenate([*evaluate(np.array([*product(*axes), *checked]))])
         on_grid, expected = exact[:size], exact[size:]
         # Noise that depends on the angles would break the structure, so test it on real rows.
-        if np.abs(_weights(axes, checked) @ on_grid - expected).max() < _TOLERANCE:
+        if np.abs(_weights(axes, checked) @ on_grid - expected).max() < TOLERANCE:
             for rows in row_chunks(len(angles), 16 * (size + num_outcomes)):
                 yield _weights(axes, angles[rows]) @ on_grid
             return

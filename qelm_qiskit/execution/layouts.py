@@ -120,10 +120,11 @@ def _ranked_candidates(reservoir: Reservoir, chip: Chip) -> Iterator[np.ndarray]
         pattern = rustworkx.PyGraph(multigraph=False)
         pattern.add_nodes_from(range(max([size, *(b + 1 for _, b in links)])))
         pattern.add_edges_from_no_data(list(links))
-        parts = rustworkx.connected_components(pattern)
-        pattern.add_edges_from_no_data(
-            [(max(a), min(b)) for a, b in pairwise(sorted(parts, key=min))]
+        # Parts that share no gate still sit side by side, as any layout must.
+        parts = sorted(
+            sorted(w for w in part if w < size) for part in rustworkx.connected_components(pattern)
         )
+        pattern.add_edges_from_no_data([(a[-1], b[0]) for a, b in pairwise(parts)])
         matches = rustworkx.vf2_mapping(
             chip.graph, pattern, subgraph=True, induced=False, call_limit=_MAX_SEARCH_STEPS
         )

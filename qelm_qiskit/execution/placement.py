@@ -1,6 +1,7 @@
 """An experiment in a device's own gates, with a reservoir that is the same for any inputs."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +77,14 @@ class Placement:
         if self.experiment.reservoir.injections == 1:
             return 0.0
         return max(duration(copy.between, copy.target) for copy in self.copies)
+
+    @property
+    def node_t2(self) -> float | None:
+        """The shortest T2 of any node, or None if the device gives none."""
+        reservoir = self.experiment.reservoir
+        nodes = [copy.qubits[reservoir.num_inputs : reservoir.num_qubits] for copy in self.copies]
+        shortest = float(self.chip.t2[nodes].min())
+        return shortest if math.isfinite(shortest) else None
 
     @property
     def registers(self) -> list[str]:

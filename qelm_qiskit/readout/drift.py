@@ -69,14 +69,17 @@ class CountsModel:
         variances = np.maximum(frequencies, self.mean) / shots
         distances = ((deviations - scores @ self.axes.T) ** 2).sum(axis=1)
         expected = (frequencies + self.mean) / (2 * shots) @ _leakage(self.axes, self.mean)
-        ratios = distances / (expected + self.floor)
+        radii = (scores**2 / (self.spreads + variances @ self.axes**2)).sum(axis=1)
+        # An error in the axes leaks more from a row that lies far out along them.
+        ratios = distances / (
+            expected + self.floor * np.maximum(radii / max(len(self.spreads), 1), 1)
+        )
         for count, ratio in ((len(ratios), ratios.mean()), (1, ratios.max() / 2)):
             freedom = count * self.freedom
             chance = _FALSE_ALARM_RATE * count / len(ratios)
             if ratio > _OFF_SPAN_MARGIN * special.chdtri(freedom, chance) / freedom:
                 times = ratios.max() ** 0.5
                 return f"they lie up to {times:.3g} times further off than noise explains"
-        radii = (scores**2 / (self.spreads + variances @ self.axes**2)).sum(axis=1)
         if radii.max() > _IN_SPAN_MARGIN * max(self.reach, 4):
             times = (radii.max() / self.reach) ** 0.5
             return f"they reach {times:.3g} times as far as any training row"

@@ -21,6 +21,7 @@ _PARTS = {
     "_counts_model": CountsModel,
     "diagnostics": Diagnostics,
 }
+_NOTABLE_DECAY = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -149,6 +150,12 @@ class Readout:
                 f"data must come from the measurement that the readout was trained on, got "
                 f"{difference}. Run the same reservoir with layout=training_data.layout, or pass "
                 "data.frequencies to skip this check."
+            )
+        if ours and theirs and abs(decay := ours.extra_decay(theirs)) > _NOTABLE_DECAY:
+            warn(
+                f"The nodes waited {'longer' if decay > 0 else 'less'} for these inputs than in "
+                f"training, by {abs(decay):.1%} of their T2. That biases the estimates beyond "
+                "their error bars. Train on a Preparation that takes as long."
             )
         if self.outcomes == data.outcomes:
             self._check_width(data.num_outcomes)

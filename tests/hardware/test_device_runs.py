@@ -1,5 +1,6 @@
 """The real IBM client against the loopback server, when nothing goes wrong."""
 
+import json
 import socket
 
 import numpy as np
@@ -235,3 +236,11 @@ def test_a_result_from_a_mock_device_is_never_stored(server, device, folder):
     with pytest.raises(RuntimeError, match="ran on mock_manila"):
         qelm.collect(folder)
     assert not (folder / "counts").exists()
+
+
+def test_a_shuffled_result_is_not_taken_for_counts(server, service, device, folder, tmp_path):
+    submit(device, folder)
+    qelm.collect(folder, service=service)
+    (tmp_path / "result.json").write_text(json.dumps(server.jobs[0].result))
+    with pytest.raises(ValueError, match="shuffled by submit"):
+        qelm.read_counts(tmp_path / "result.json")

@@ -12,6 +12,7 @@ import numpy as np
 from qelm_qiskit.data.checks import Array, describe
 from qelm_qiskit.data.counts import counts_matrix
 from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.data.provenance import SHUFFLED_MARK
 from qelm_qiskit.data.tables.frequencies import make_dataset
 from qelm_qiskit.data.tables.outcomes import numbered, spell
 from qelm_qiskit.data.tables.runtime import is_sampler_result, sampler_bits
@@ -33,6 +34,8 @@ def json_dataset(
     details: dict[str, Any] = {}
     try:
         content = json.loads(text, object_pairs_hook=_unique_keys)
+        if SHUFFLED_MARK in text:
+            raise ValueError("its rows were shuffled by submit. Use collect on that run's folder.")
         if is_sampler_result(content):
             values, width_shown = counts_matrix(sampler_bits(content, register)), True
         else:

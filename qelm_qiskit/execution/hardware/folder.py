@@ -17,7 +17,7 @@ from qiskit import QuantumCircuit, qpy
 from qelm_qiskit.data.archive import PathLike, atomic_write, read_archive, write_archive
 from qelm_qiskit.data.checks import Array
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.provenance import Provenance
+from qelm_qiskit.data.provenance import SHUFFLED_MARK, Provenance
 from qelm_qiskit.execution.hardware.ledger import COLLECTED, DONE, JobStatus, Share
 from qelm_qiskit.execution.record import pool_copies
 
@@ -68,7 +68,9 @@ class Folder:
     @cached_property
     def circuit(self) -> QuantumCircuit:
         """The circuit to send. Only sending reads it, so counts outlive the QPY format."""
-        return qpy.load(io.BytesIO(self.arrays["circuit"].tobytes()))[0]
+        circuit = qpy.load(io.BytesIO(self.arrays["circuit"].tobytes()))[0]
+        circuit.metadata = {"note": SHUFFLED_MARK}
+        return circuit
 
     @property
     def simulated(self) -> bool:

@@ -1,6 +1,5 @@
 """What a run on a device would send and cost."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -94,12 +93,7 @@ class Plan:
     @property
     def node_t2(self) -> float | None:
         """The shortest T2 of any node, or None if the device gives none."""
-        reservoir = self._placement.experiment.reservoir
-        nodes = [
-            q for part in self.qubits for q in part[reservoir.num_inputs : reservoir.num_qubits]
-        ]
-        shortest = float(self._placement.chip.t2[nodes].min())
-        return shortest if math.isfinite(shortest) else None
+        return self._placement.node_t2
 
     @property
     def shots(self) -> int:

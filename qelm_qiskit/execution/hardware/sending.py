@@ -10,7 +10,7 @@ from typing import Any
 
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.data.progress import progress_bar
+from qelm_qiskit.data.progress import progress_steps
 from qelm_qiskit.execution.hardware import ledger, limits
 from qelm_qiskit.execution.hardware.account import plain_errors
 from qelm_qiskit.execution.hardware.folder import Folder
@@ -135,7 +135,5 @@ def _pause(seconds: float, reason: str) -> None:
         return
     steps = math.ceil(seconds)
     log.info("Waiting %d s for %s.", steps, reason)
-    with progress_bar(steps, f"Waiting for {reason}", "s") as bar:
-        for _ in range(steps):
-            time.sleep(seconds / steps)
-            bar.update()
+    for _ in progress_steps(steps, f"Waiting for {reason}", "s"):
+        time.sleep(seconds / steps)
