@@ -10,4 +10,6 @@ default_role = "code"
 myst_heading_anchors = 3
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+# scikit-learn generates these methods, with links into its own manual.
+autodoc_default_options = {"exclude-members": "set_score_request"}
 napoleon_use_ivar = True

@@ -39,11 +39,11 @@ def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> No
     rng, device = make_rng(seed), named_backend(backend)
     states = qelm.random_states(_TRAINING_STATES + _TEST_STATES, seed=rng)
     known, true = states[:_TRAINING_STATES], qelm.purity(states[_TRAINING_STATES:])
+    recipe = qelm.random_reservoir(4, injections=2, reps=4, measure="nodes", seed=rng)
     start = qelm.random_reservoir(2, injections=2, reps=3, seed=rng)
     designed = qelm.design_reservoir(
-        start, qelm.purity, known, shots=shots, backend=device, seed=rng
+        start, qelm.purity, known, shots=shots, backend=device, seed=rng.spawn(1)[0]
     )
-    recipe = qelm.random_reservoir(4, injections=2, reps=4, measure="nodes", seed=rng)
     contenders = {"Designed reservoir": (designed, "auto"), "Paper's recipe": (recipe, "truncated")}
 
     figure = Figure(figsize=(8, 4), layout="constrained")
