@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 import qelm_qiskit as qelm
+from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, json_option
 
 _TRAINING_STATES, _TEST_STATES = 200, 100
 
@@ -20,10 +21,10 @@ _TRAINING_STATES, _TEST_STATES = 200, 100
     "--output",
     default="qelm_demo.png",
     show_default=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     help="Where to write the plot.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@json_option
 def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> None:
     """Learn a qubit's purity under a device's noise. No account is needed.
 
@@ -36,6 +37,9 @@ def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> No
     from qelm_qiskit.data.checks import make_rng
     from qelm_qiskit.execution.backends import named_backend
 
+    if output.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise ValueError(f"--output must end in .png, .pdf or .svg, got {str(output)!r}.")
+    check_outputs([output], force=True)
     rng, device = make_rng(seed), named_backend(backend)
     states = qelm.random_states(_TRAINING_STATES + _TEST_STATES, seed=rng)
     known, true = states[:_TRAINING_STATES], qelm.purity(states[_TRAINING_STATES:])

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -12,7 +12,15 @@ import click
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.options import Setup, build_experiment, experiment_options
-from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, force_option, json_option
+from qelm_qiskit.cli.outputs import (
+    OUTPUT_FILE,
+    check_dataset_name,
+    check_outputs,
+    force_option,
+    json_option,
+    option_group,
+    show_figures,
+)
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _DEVICE_OPTIONS = [
@@ -38,12 +46,7 @@ _folder_argument = click.argument("folder", type=_FOLDER)
 _account_option = click.option(
     "--account", metavar="NAME", help="The name of a saved account.  [default: the default one]"
 )
-
-
-def _device_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed([*_DEVICE_OPTIONS, _account_option]):
-        command = option(command)
-    return command
+_device_options = option_group(*_DEVICE_OPTIONS, _account_option)
 
 
 @click.command(epilog="Example: qelm plan --backend fake_fez --injections 2 --states 300")
@@ -110,8 +113,7 @@ def collect(
 ) -> None:
     """Wait for the jobs of FOLDER, and store their counts there."""
     if output is not None:
-        if output.suffix.lower() != ".npz":
-            raise ValueError(f"--output must end in .npz, got {str(output)!r}.")
+        check_dataset_name(output)
         own = [folder / "experiment.npz", *folder.glob("counts/*.npz")]
         check_outputs([output], own, force=force)
     with _reporting("Stopped. The jobs go on: collect again later, or use qelm cancel."):
@@ -130,8 +132,7 @@ def collect(
         "layout": data.layout,
         "job_ids": data.provenance.details["job_ids"],
     }
-    lines = [f"{name}: {value}" for name, value in figures.items() if value is not None]
-    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+    show_figures(figures, as_json)
 
 
 @click.command(epilog="Example: qelm status run1")

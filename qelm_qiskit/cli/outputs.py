@@ -1,5 +1,6 @@
 """Options that several commands have, and the checks on the files that they write."""
 
+import json
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -23,6 +24,20 @@ def option_group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
         return command
 
     return decorate
+
+
+def show_figures(figures: dict[str, Any], as_json: bool) -> None:
+    """Print figures as JSON, or one to a line."""
+    lines = [f"{name}: {value}" for name, value in figures.items() if value is not None]
+    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+
+
+def check_dataset_name(output: Path) -> None:
+    """Refuse a name that promises another format than a dataset's."""
+    if output.suffix.lower() != ".npz":
+        raise ValueError(
+            f"--output must end in .npz, got {str(output)!r}. qelm export makes a table from it."
+        )
 
 
 def check_outputs(

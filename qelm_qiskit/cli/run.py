@@ -1,6 +1,5 @@
 """`qelm run`."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,14 @@ import click
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.options import build_experiment, experiment_options, input_files
-from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, force_option, json_option
+from qelm_qiskit.cli.outputs import (
+    OUTPUT_FILE,
+    check_dataset_name,
+    check_outputs,
+    force_option,
+    json_option,
+    show_figures,
+)
 
 _EXAMPLE = """\b
 Example:
@@ -33,10 +39,7 @@ def run(output: Path, backend: str, force: bool, as_json: bool, **options: Any) 
     """Simulate an experiment, and save its counts as a dataset."""
     from qelm_qiskit.execution.backends import named_backend
 
-    if output.suffix.lower() != ".npz":
-        raise ValueError(
-            f"--output must end in .npz, got {str(output)!r}. qelm export makes a table from it."
-        )
+    check_dataset_name(output)
     check_outputs([output], [*input_files(options), options["save_reservoir"]], force=force)
     device = named_backend(backend)
     reservoir, states, settings, labels = build_experiment(options, device, force=force)
@@ -54,8 +57,7 @@ def run(output: Path, backend: str, force: bool, as_json: bool, **options: Any) 
         "layout": data.layout,
         "reservoir": reservoir.fingerprint,
     }
-    lines = [f"{name}: {value}" for name, value in figures.items() if value is not None]
-    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+    show_figures(figures, as_json)
 
 
 COMMANDS: list[click.Command] = [run]
