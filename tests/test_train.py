@@ -1,7 +1,8 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from qiskit import QuantumCircuit
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
@@ -119,14 +120,20 @@ def test_data_from_another_measurement_are_refused():
         assert readout.predict(other.frequencies).shape == (1,)
 
 
-def test_a_slow_preparation_is_pointed_out():
+def test_a_slow_preparation_is_pointed_out_and_can_be_trained_for():
     reservoir, backend = qelm.random_reservoir(3, injections=2, seed=1), FakeManilaV2()
-    readout = qelm.train(qelm.run(reservoir, STATES, shots=300, backend=backend, seed=1), "Z")
-    slow = QuantumCircuit(1)
-    slow.delay(18_000, 0)
-    data = qelm.run(reservoir, qelm.Preparation(slow, [0]), shots=300, backend=backend, seed=1)
-    with pytest.warns(qelm.QELMWarning, match="waited longer"):
-        readout.predict(data)
+    options = {"shots": 10**6, "backend": backend, "seed": 1}
+    slow = qelm.run(reservoir, qelm.Preparation.from_states(STATES[100:], delay=2e-5), **options)
+    readout = qelm.train(qelm.run(reservoir, STATES[:100], **options), "X")
+    with pytest.warns(qelm.QELMWarning) as caught:
+        biased = readout.predict(slow)
+    delay = float(re.search(r"delay=(.*)\)", str(caught[0].message))[1])
+    padded = qelm.run(reservoir, qelm.Preparation.from_states(STATES[:100], delay=delay), **options)
+    errors = [
+        np.mean((x - TRUE[100:, 0]) ** 2) for x in (qelm.train(padded, "X").predict(slow), biased)
+    ]
+    assert delay == pytest.approx(2e-5, rel=0.01)
+    assert errors[0] < errors[1] / 10
 
 
 def test_named_outcomes_are_matched_by_name(data):

@@ -12,6 +12,7 @@ Layout: TypeAlias = tuple[int, ...] | tuple[tuple[int, ...], ...]
 
 # Travels with a job whose rows are out of order, so that its raw result is never taken for counts.
 SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
+_NOTABLE_DECAY = 0.005
 
 
 @cache
@@ -66,10 +67,14 @@ class Provenance:
             return "other physical gates (the same reservoir, transpiled differently)"
         return None
 
-    def extra_decay(self, other: "Provenance") -> float:
-        """Return how much longer another run's nodes waited for each input, as a share of T2."""
-        waits = [run.details.get("input_wait") or 0.0 for run in (self, other)]
-        return (waits[1] - waits[0]) / (self.details.get("node_t2") or math.inf)
+    def extra_wait(self, other: "Provenance") -> float:
+        """Return the seconds by which another run's inputs took longer, or 0 if it is harmless."""
+        extra = other.details.get("input_wait", 0.0) - self.details.get("input_wait", 0.0)
+        return (
+            extra
+            if abs(extra) > _NOTABLE_DECAY * (self.details.get("node_t2") or math.inf)
+            else 0.0
+        )
 
     def _place(self) -> str:
         if self.layout is None:

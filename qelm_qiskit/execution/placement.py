@@ -5,12 +5,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
-from qiskit.circuit import CONTROL_FLOW_OP_NAMES, Barrier
-from qiskit.exceptions import QiskitError
+from qiskit import ClassicalRegister, QuantumCircuit, transpile
+from qiskit.circuit import CONTROL_FLOW_OP_NAMES
 from qiskit.providers import BackendV2
-from qiskit.transpiler import CouplingMap, PassManager, Target, TranspilerError
-from qiskit.transpiler.passes import ALAPScheduleAnalysis, ConstrainedReschedule, PadDelay
+from qiskit.transpiler import CouplingMap, Target, TranspilerError
 from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
 
 from qelm_qiskit.circuits.injection import OUTCOME_REGISTER, Experiment
@@ -19,6 +17,7 @@ from qelm_qiskit.data.checks import check_choice, check_integer, describe
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.execution.chip import Chip
 from qelm_qiskit.execution.layouts import Qubits, add_ancillas, check_layouts, choose_layouts
+from qelm_qiskit.execution.timing import duration, in_device_time, schedule
 
 _Transpiled = tuple[QuantumCircuit, QuantumCircuit, str]
 
@@ -166,44 +165,6 @@ def place(
     return Placement(experiment, chip, tuple(placed))
 
 
-def schedule(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
-    """Write out each qubit's waits, without which Aer would leave out their decay."""
-    timed = (
-        target.dt
-        and "delay" in target
-        and any(entry and entry.duration for entry in target["measure"].values())
-    )
-    plain = QuantumCircuit(QuantumRegister(circuit.num_qubits, "q"), *circuit.cregs).compose(
-        circuit
-    )
-    if not timed:
-        return plain
-    # A branch has no fixed duration, so a barrier stands in for it meanwhile.
-    branches = {str(i): entry for i, entry in enumerate(plain.data) if entry.is_control_flow()}
-    for label, entry in branches.items():
-        plain.data[int(label)] = entry.replace(Barrier(circuit.num_qubits, label), plain.qubits, ())
-    passes = [ALAPScheduleAnalysis(target=target), PadDelay(target=target)]
-    if max(target.pulse_alignment, target.acquire_alignment) > 1:
-        passes.insert(1, ConstrainedReschedule(target=target))
-    padded = PassManager(passes).run(plain)
-    scheduled = plain.copy_empty_like()
-    for entry in padded.data:
-        scheduled.append(branches.get(entry.label, entry) if entry.name == "barrier" else entry)
-    return scheduled
-
-
-def duration(circuit: QuantumCircuit, target: Target) -> float:
-    """Return a circuit's seconds without its branches, or 0 if the target has no timing."""
-    straight = circuit.copy_empty_like()
-    for entry in circuit.data:
-        if not entry.is_control_flow() and entry.name != "store":
-            straight.append(entry)
-    try:
-        return float(straight.estimate_duration(target))
-    except QiskitError:
-        return 0.0
-
-
 def _linking_gates(target: Target) -> list[str]:
     operations = {name: target.operation_from_name(name) for name in target.operation_names}
     return [name for name, op in operations.items() if getattr(op, "num_qubits", None) == 2]
@@ -247,7 +208,7 @@ def _transpile_in_place(
         "qubits_initially_zero": False,
         "seed_transpiler": 0,
     }
-    routed = transpile(circuit, optimization_level=2, **settings)
+    routed = transpile(in_device_time(circuit, chip.target), optimization_level=2, **settings)
     final = routed.layout.final_index_layout()
     if all(final[qubit] == qubit for qubit in kept):
         return routed

@@ -21,7 +21,6 @@ _PARTS = {
     "_counts_model": CountsModel,
     "diagnostics": Diagnostics,
 }
-_NOTABLE_DECAY = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,11 +150,16 @@ class Readout:
                 f"{difference}. Run the same reservoir with layout=training_data.layout, or pass "
                 "data.frequencies to skip this check."
             )
-        if ours and theirs and abs(decay := ours.extra_decay(theirs)) > _NOTABLE_DECAY:
+        if ours and theirs and (extra := ours.extra_wait(theirs)):
+            remedy = (
+                f"Train on Preparation.from_states(states, delay={extra:.3g})"
+                if extra > 0
+                else "Start their circuit with a delay of that length"
+            )
             warn(
-                f"The nodes waited {'longer' if decay > 0 else 'less'} for these inputs than in "
-                f"training, by {abs(decay):.1%} of their T2. That biases the estimates beyond "
-                "their error bars. Train on a Preparation that takes as long."
+                f"These inputs took {abs(extra) * 1e6:.3g} us {'longer' if extra > 0 else 'less'} "
+                "to prepare than the training states. The nodes decay meanwhile, which biases the "
+                f"estimates beyond their error bars. {remedy}."
             )
         if self.outcomes == data.outcomes:
             self._check_width(data.num_outcomes)

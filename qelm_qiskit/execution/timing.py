@@ -1,0 +1,60 @@
+"""How long a circuit takes on a device, and when its qubits wait."""
+
+import math
+
+from qiskit import QuantumCircuit, QuantumRegister
+from qiskit.circuit import Barrier, Delay
+from qiskit.exceptions import QiskitError
+from qiskit.transpiler import PassManager, Target
+from qiskit.transpiler.passes import ALAPScheduleAnalysis, ConstrainedReschedule, PadDelay
+from qiskit.utils import apply_prefix
+
+
+def in_device_time(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """Round delays that are given in seconds to whole steps of the device's clock."""
+    if not target.dt:
+        return circuit
+    rounded, step = circuit.copy(), math.lcm(target.pulse_alignment, target.acquire_alignment)
+    for index, entry in enumerate(circuit.data):
+        if entry.name == "delay" and entry.operation.unit != "dt":
+            seconds = apply_prefix(entry.operation.duration, entry.operation.unit)
+            rounded.data[index] = entry.replace(Delay(step * round(seconds / target.dt / step)))
+    return rounded
+
+
+def schedule(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """Write out each qubit's waits, without which Aer would leave out their decay."""
+    timed = (
+        target.dt
+        and "delay" in target
+        and any(entry and entry.duration for entry in target["measure"].values())
+    )
+    plain = QuantumCircuit(QuantumRegister(circuit.num_qubits, "q"), *circuit.cregs).compose(
+        circuit
+    )
+    if not timed:
+        return plain
+    # A branch has no fixed duration, so a barrier stands in for it meanwhile.
+    branches = {str(i): entry for i, entry in enumerate(plain.data) if entry.is_control_flow()}
+    for label, entry in branches.items():
+        plain.data[int(label)] = entry.replace(Barrier(circuit.num_qubits, label), plain.qubits, ())
+    passes = [ALAPScheduleAnalysis(target=target), PadDelay(target=target)]
+    if max(target.pulse_alignment, target.acquire_alignment) > 1:
+        passes.insert(1, ConstrainedReschedule(target=target))
+    padded = PassManager(passes).run(plain)
+    scheduled = plain.copy_empty_like()
+    for entry in padded.data:
+        scheduled.append(branches.get(entry.label, entry) if entry.name == "barrier" else entry)
+    return scheduled
+
+
+def duration(circuit: QuantumCircuit, target: Target) -> float:
+    """Return a circuit's seconds without its branches, or 0 if the target has no timing."""
+    straight = circuit.copy_empty_like()
+    for entry in circuit.data:
+        if not entry.is_control_flow() and entry.name != "store":
+            straight.append(entry)
+    try:
+        return float(straight.estimate_duration(target))
+    except QiskitError:
+        return 0.0
