@@ -149,14 +149,89 @@ def test_a_lost_job_is_named_and_sent_again_only_when_asked(
     assert server.jobs[3].request["cost"] == longer * server.jobs[1].request["cost"]
 
 
-@pytest.mark.parametrize("body", ["", "<html>", {"schema_version": "v2.0", "data": []}])
-def test_a_result_that_turns_up_late_is_not_bought_again(server, device, folder, body):
+@pytest.mark.parametrize(
+    ("body", "state"),
+    [
+        ("", "NO RESULT"),
+        ("<html>", "UNREADABLE"),
+        ({"schema_version": "v2.0", "data": []}, "UNREADABLE"),
+    ],
+)
+def test_a_result_that_turns_up_late_is_not_bought_again(server, device, folder, body, state):
     submit(device, folder)
     server.jobs[1].result = body
-    with pytest.raises(RuntimeError, match="NO RESULT"):
+    with pytest.raises(RuntimeError, match=state):
         qelm.collect(folder)
     server.jobs[1].result = None
     assert_paid_once(server, qelm.collect(folder, resubmit=True))
+
+
+def test_a_result_that_cannot_be_read_is_never_bought_again(server, device, folder):
+    submit(device, folder)
+    for body in ({"schema_version": "v9.0", "data": [1]}, ""):
+        server.jobs[1].result = body
+        with pytest.raises(RuntimeError, match=r"still with IBM.*Upgrading") as caught:
+            qelm.collect(folder, resubmit=True)
+        assert "resubmit" not in str(caught.value).splitlines()[-1]
+    assert (states(folder), server.posts) == (["COLLECTED", "UNREADABLE", "COLLECTED"], 3)
+    server.jobs[1].result = None
+    assert_paid_once(server, qelm.collect(folder))
+
+
+def test_a_job_that_only_the_search_shows_is_waited_for(server, device, folder):
+    submit(device, folder)
+    server.broken["GET /jobs/job1"] = 404
+    with pytest.raises(TimeoutError, match="job1: LISTED"):
+        qelm.collect(folder, timeout=0, resubmit=True)
+    server.broken.clear()
+    assert_paid_once(server, qelm.collect(folder))
+
+
+@pytest.mark.parametrize("collect", [False, True])
+def test_a_replaced_job_that_turns_up_is_cancelled(server, device, folder, clock, collect):
+    start = clock.now
+    submit(device, folder)
+    vars(server.jobs[1]).update(status="Queued", hidden_searches=1000)
+    server.broken["GET /jobs/job1"] = 404
+    assert_paid_once(server, qelm.collect(folder, resubmit=True), jobs=4)
+    assert clock.now - start >= 60
+    server.broken = {"/": 400}
+    assert_paid_once(server, qelm.collect(folder), jobs=4)
+    assert_paid_once(server, qelm.collect(folder, service="not saved"), jobs=4)
+    server.broken.clear()
+    if collect:
+        with pytest.warns(qelm.QELMWarning, match="extra job job1, which is now CANCELLED"):
+            assert_paid_once(server, qelm.collect(folder), jobs=4)
+    else:
+        qelm.cancel(folder)
+    assert server.jobs[1].status == "Cancelled"
+
+
+def test_the_users_time_limit_is_never_raised(server, device, folder):
+    submit(device, folder, options={"max_execution_time": 10})
+    vars(server.jobs[1]).update(status="Cancelled", reason="Too long", reason_code=1305)
+    with pytest.raises(RuntimeError, match="keep your max_execution_time of 10 s"):
+        qelm.collect(folder)
+    assert_paid_once(server, qelm.collect(folder, resubmit=True), jobs=4)
+    assert [job.request["cost"] for job in server.jobs] == [10] * 4
+
+
+def test_a_stalled_download_ends_with_the_timeout(server, device, folder, monkeypatch):
+    from qiskit_ibm_runtime import RuntimeJobV2
+
+    submit(device, folder)
+    result, woken = RuntimeJobV2.result, threading.Event()
+
+    def stall(job, **options):
+        return woken.wait(30) if job.job_id() == "job1" else result(job, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(RuntimeJobV2, "result", stall)
+        patch.setattr(account, "ANSWER_SECONDS", 2)
+        with pytest.raises(ConnectionError, match="did not answer within 2 s"):
+            qelm.collect(folder, timeout=0)
+    woken.set()
+    assert_paid_once(server, qelm.collect(folder, timeout=0))
 
 
 def test_an_unknown_status_is_waited_for_and_never_resent(server, device, folder):

@@ -95,8 +95,15 @@ def plain_errors(service: Any) -> Iterator[None]:
         raise ConnectionError(without_token(error, service)) from None
 
 
-def ask(service: Any, question: Callable[[], _T]) -> _T:
-    """Make a small request. The client would wait for ever on a link that died in a sleep."""
+def ask(service: Any, question: Callable[[], _T], seconds: float = 0) -> _T:
+    """Make a request. The client would wait for ever on a link that died in a sleep.
+
+    Args:
+        service: The service that is asked.
+        question: Makes the request.
+        seconds: How long it may take, if that is longer than for a small request.
+    """
+    seconds = max(seconds, ANSWER_SECONDS)
     answer: Future[_T] = Future()
 
     def work() -> None:
@@ -108,8 +115,8 @@ def ask(service: Any, question: Callable[[], _T]) -> _T:
     # An executor's thread would keep the interpreter from exiting.
     worker = threading.Thread(target=work, daemon=True)
     worker.start()
-    worker.join(ANSWER_SECONDS)
+    worker.join(seconds)
     if not answer.done():
-        raise ConnectionError(f"IBM did not answer within {ANSWER_SECONDS:g} s.")
+        raise ConnectionError(f"IBM did not answer within {seconds:.0f} s.")
     with plain_errors(service):
         return answer.result()

@@ -3,7 +3,8 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from qelm_qiskit.data.archive import PathLike
@@ -36,25 +37,31 @@ def collect(
     Args:
         folder: The folder given to `submit`.
         service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
-        timeout: The seconds to wait. With 0 it looks once, and with None it waits for ever.
+        timeout: The seconds to wait. With 0 it looks once, and with None it waits for ever. A
+            request or a download gets two minutes even so.
         partial: Return what did finish, with a warning, in place of the errors below. Every state
             is then there, with fewer shots.
         resubmit: First send, once, the shares whose jobs failed or were never sent. This costs
             device time.
 
     Raises:
-        RuntimeError: If jobs failed or were never sent. It names each, with IBM's reason.
+        RuntimeError: If jobs failed, were never sent, or gave a result that cannot be read. It
+            names each, with the reason.
         TimeoutError: If jobs are still waiting or running after `timeout`.
         ConnectionError: If IBM could not be reached for long, or at the timeout.
     """
     stored = Folder(folder)
     timeout = math.inf if timeout is None else check_number("timeout", timeout)
     unreachable = None
-    if _needs_service(stored):
+    if _needs_service(stored) and _complete(stored):
+        # A missing job may have turned up, but stored counts must not depend on the service.
+        with suppress(ImportError, OSError, ValueError):
+            _poll(stored, open_service(service), timeout)
+    if _needs_service(stored) and not _complete(stored):
         try:
             service = open_service(service)
             if resubmit:
-                _resubmit(stored, service)
+                _resubmit(stored, service, timeout)
             _wait(stored, service, timeout)
         except ConnectionError as error:
             unreachable = error
@@ -97,7 +104,11 @@ def cancel(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
 
 
 def _needs_service(folder: Folder) -> bool:
-    return not folder.simulated and not all(share.finished for share in folder.read_shares())
+    return not folder.simulated and not all(share.settled for share in folder.read_shares())
+
+
+def _complete(folder: Folder) -> bool:
+    return all(share.finished for share in folder.read_shares())
 
 
 def _visit(folder: Folder, service: Any, cancelling: bool) -> list[JobStatus]:
@@ -112,9 +123,9 @@ def _visit(folder: Folder, service: Any, cancelling: bool) -> list[JobStatus]:
     return list_jobs(folder.read_shares())
 
 
-def _resubmit(folder: Folder, service: Any) -> None:
+def _resubmit(folder: Folder, service: Any, timeout: float) -> None:
     with locked(folder.path):
-        tracker = Tracker(folder, service)
+        tracker = Tracker(folder, service, timeout)
         for share in tracker.unfinished:
             tracker.look(share)
         if missing := sending.find_missing(tracker, resubmit=True):
@@ -128,7 +139,7 @@ def _wait(folder: Folder, service: Any, timeout: float) -> None:
     with progress_bar(len(folder.header["job_shots"]), "Collecting", "job") as bar:
         while True:
             try:
-                shares = _poll(folder, service)
+                shares = _poll(folder, service, deadline - time.time())
             except ConnectionError as error:
                 failures += 1
                 if failures >= _FAILED_POLLS_IN_A_ROW or time.time() >= deadline:
@@ -148,10 +159,10 @@ def _wait(folder: Folder, service: Any, timeout: float) -> None:
             pause = min(1.5 * pause, LONGEST_POLL_SECONDS)
 
 
-def _poll(folder: Folder, service: Any) -> list[Share]:
+def _poll(folder: Folder, service: Any, timeout: float) -> list[Share]:
     """Hold the lock for one round only, so that others can list or cancel the jobs meanwhile."""
     with locked(folder.path):
-        tracker = Tracker(folder, service)
+        tracker = Tracker(folder, service, timeout)
         trouble = None
         for share in tracker.unfinished:
             try:
@@ -174,10 +185,26 @@ def _explain(folder: Folder, shares: Sequence[Share], unreachable: Exception | N
         return TimeoutError(f"{text}The jobs go on. Collect again later.")
     if folder.simulated:
         return RuntimeError(f"{text}Submit it again to finish the simulation.")
-    seconds = sum(folder.header["job_seconds"][share.index] for share in shares)
-    return RuntimeError(
-        f"{text}resubmit=True sends these shares, for about {seconds:,.1f} s of device time."
-    )
+    return RuntimeError(text + " ".join(_remedies(folder, shares)))
+
+
+def _remedies(folder: Folder, shares: Sequence[Share]) -> Iterator[str]:
+    lost = [share for share in shares if not share.having(ledger.UNREADABLE)]
+    if len(lost) < len(shares):
+        yield (
+            "An unreadable result is still with IBM, so its share is never sent again. Upgrading "
+            "the client may read it: pip install -U qiskit-ibm-runtime, and collect again."
+        )
+    if lost:
+        seconds = sum(folder.header["job_seconds"][share.index] for share in lost)
+        which = "these" if len(lost) == len(shares) else "the other"
+        yield f"resubmit=True sends {which} shares, for about {seconds:,.1f} s of device time."
+    limit = folder.header["request"]["options"].get("max_execution_time")
+    if limit and any(share.having(ledger.TIMED_OUT) for share in lost):
+        yield (
+            f"They keep your max_execution_time of {limit} s, and may time out again. A longer "
+            "limit needs a new folder."
+        )
 
 
 def _warn_of_other_shots(folder: Folder, shares: Sequence[Share], data: Dataset) -> None:

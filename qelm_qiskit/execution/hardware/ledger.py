@@ -7,10 +7,14 @@ UNSENT, UNCONFIRMED, QUEUED, RUNNING = "UNSENT", "UNCONFIRMED", "QUEUED", "RUNNI
 DONE, COLLECTED = "DONE", "COLLECTED"
 ERROR, CANCELLED, TIMED_OUT = "ERROR", "CANCELLED", "TIMED OUT"
 NO_RESULT, NOT_FOUND = "NO RESULT", "NOT FOUND"
+# IBM has the result, or the job, so neither is a failure that could be bought again.
+UNREADABLE, LISTED = "UNREADABLE", "LISTED"
 
 # Nothing more is asked about these. A missing job or result may yet turn up.
 FINAL = (COLLECTED, ERROR, CANCELLED, TIMED_OUT)
 FAILED = (ERROR, CANCELLED, TIMED_OUT, NO_RESULT, NOT_FOUND)
+# The device has run these, and their counts are not stored.
+UNFETCHED = (DONE, NO_RESULT, UNREADABLE)
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,8 @@ class JobStatus:
         job_id: IBM's id, or None if there is no job yet.
         state: `UNSENT`, `UNCONFIRMED` (sent without an answer), `QUEUED`, `RUNNING`, `DONE`,
             `COLLECTED` (its counts are in the folder), `ERROR`, `CANCELLED`, `TIMED OUT`,
-            `NO RESULT`, `NOT FOUND`, or whatever else IBM reports.
+            `NO RESULT` (an empty one), `UNREADABLE` (IBM has a result that we cannot read),
+            `LISTED` (only IBM's search shows it), `NOT FOUND`, or whatever else IBM reports.
         reason: Why it failed.
     """
 
@@ -35,7 +40,7 @@ class JobStatus:
     @property
     def pending(self) -> bool:
         """Whether the device may still run it. An unknown state counts, so it is never resent."""
-        return self.job_id is not None and self.state not in (*FAILED, DONE, COLLECTED)
+        return self.job_id is not None and self.state not in (*FAILED, *UNFETCHED, COLLECTED)
 
     def __str__(self) -> str:
         job = f", job {self.job_id}" if self.job_id else ""
@@ -81,6 +86,11 @@ class Share:
     def finished(self) -> bool:
         """Whether its counts are stored, and no other job of it can bring more."""
         return bool(self.having(COLLECTED)) and not (self.pending or self.having(DONE))
+
+    @property
+    def settled(self) -> bool:
+        """Whether it is finished, and has no missing job that may yet turn up and run."""
+        return self.finished and not self.having(NOT_FOUND)
 
     @property
     def failed(self) -> bool:

@@ -78,8 +78,8 @@ def instance_of(backend: BackendV2) -> str | None:
 
 def _confirm(tracker: Tracker, share: Share) -> None:
     tracker.look(share, must_search=True)
-    if share.unsent and share.unconfirmed:
-        left = min(SETTLE_SECONDS, share.sent_at[-1] + SETTLE_SECONDS - time.time())
+    if (share.unsent and share.unconfirmed) or share.having(ledger.NOT_FOUND):
+        left = min(SETTLE_SECONDS, max(share.sent_at, default=0) + SETTLE_SECONDS - time.time())
         _pause(left, f"IBM to show whether it has share {share.index}")
         tracker.look(share, must_search=True)
     tracker.cancel_repeats(share)
@@ -114,12 +114,13 @@ def _send_once(tracker: Tracker, share: Share, backend: BackendV2, mode: Any) ->
 def _job_options(folder: Folder, share: Share) -> dict[str, Any]:
     options = folder.header["request"]["options"]
     environment = options.get("environment", {})
-    # With the same limit, a job that timed out would be charged for nothing once more.
+    # With the same limit, a job that timed out would be charged for nothing once more. But a
+    # limit that the user set caps the bill, so it stays.
     limit = folder.header["time_limits"][share.index] * 2 ** len(share.having(ledger.TIMED_OUT))
     return {
         **options,
         "environment": {**environment, "job_tags": [*environment.get("job_tags", []), share.tag]},
-        "max_execution_time": min(limit, limits.MAX_JOB_SECONDS),
+        "max_execution_time": options.get("max_execution_time", min(limit, limits.MAX_JOB_SECONDS)),
     }
 
 

@@ -1,6 +1,8 @@
 """Bringing a folder up to date with the service: finding jobs, their states and their counts."""
 
 import logging
+import math
+import time
 from datetime import UTC
 from typing import Any
 
@@ -9,25 +11,39 @@ import numpy as np
 from qelm_qiskit.data.checks import Array, warn
 from qelm_qiskit.data.counts import count_bits
 from qelm_qiskit.execution.hardware import ledger
-from qelm_qiskit.execution.hardware.account import ask, plain_errors, without_token
+from qelm_qiskit.execution.hardware.account import ask, without_token
 from qelm_qiskit.execution.hardware.folder import Folder
 from qelm_qiskit.execution.hardware.ledger import JobStatus, Share
 from qelm_qiskit.execution.record import now
 
+DOWNLOAD_SECONDS = 1800.0
+
 log = logging.getLogger("qelm_qiskit")
 
 
-class Tracker:
-    """A folder's jobs and the service that has them. Use it only while holding the lock."""
+class _EmptyResultError(ValueError):
+    """A result that surely holds no shots."""
 
-    def __init__(self, folder: Folder, service: Any) -> None:
+
+class Tracker:
+    """A folder's jobs and the service that has them. Use it only while holding the lock.
+
+    Args:
+        folder: The run.
+        service: The service.
+        timeout: The seconds after which a download gets no more time than a small request.
+    """
+
+    def __init__(self, folder: Folder, service: Any, timeout: float = math.inf) -> None:
         self.folder, self.service = folder, service
+        self._deadline = time.time() + timeout
+        self._listed: set[str] = set()
         self.shares = folder.read_shares()
 
     @property
     def unfinished(self) -> list[Share]:
         """The shares about which there is more to learn."""
-        return [share for share in self.shares if not share.finished]
+        return [share for share in self.shares if not share.settled]
 
     def save(self) -> None:
         """Write down what is known."""
@@ -61,7 +77,8 @@ class Tracker:
 
     def cancel_repeats(self, share: Share) -> None:
         """Keep the job that has come furthest. The client repeats a request on a server error."""
-        extra = sorted(share.pending, key=lambda job_id: job_id not in share.having(ledger.RUNNING))
+        rank = {ledger.RUNNING: -1, ledger.LISTED: 1}
+        extra = sorted(share.pending, key=lambda job_id: rank.get(share.jobs[job_id].state, 0))
         if not share.having(ledger.DONE, ledger.COLLECTED):
             extra = extra[1:]
         for job_id in extra:
@@ -73,21 +90,29 @@ class Tracker:
 
     def download(self, share: Share) -> None:
         """Store the counts of a share's finished jobs. A result that was missing is tried again."""
-        for job_id in share.having(ledger.DONE, ledger.NO_RESULT):
+        for job_id in share.having(*ledger.UNFETCHED):
             before = share.jobs[job_id]
             try:
-                with plain_errors(self.service):
-                    job = self.service.job(job_id)
-                    result, device = job.result(timeout=0), job.backend().name
-                if device != self.folder.provenance.backend:
-                    raise ValueError(f"it ran on {device}")
+                result = self._fetch(job_id)
                 counts = decode(result, self.folder, share.index)
             except (ValueError, KeyError, TypeError, AttributeError) as error:
-                reason = f"its result is of no use: {without_token(error, self.service)}"
-                share.note(job_id, ledger.NO_RESULT, reason)
+                # An empty answer does not undo the knowledge that there is a result.
+                empty = isinstance(error, _EmptyResultError) and before.state != ledger.UNREADABLE
+                state = ledger.NO_RESULT if empty else ledger.UNREADABLE
+                reason = f"its result could not be used: {without_token(error, self.service)}"
+                share.note(job_id, state, reason)
             else:
                 self.folder.write_counts(share, job_id, counts, _end_time(result))
             self._report(share, before)
+
+    def _fetch(self, job_id: str) -> Any:
+        def result() -> Any:
+            job = self.service.job(job_id)
+            if (device := job.backend().name) != self.folder.provenance.backend:
+                raise ValueError(f"it ran on {device}")
+            return job.result(timeout=0)
+
+        return ask(self.service, result, min(DOWNLOAD_SECONDS, self._deadline - time.time()))
 
     def _search(self, share: Share) -> None:
         def tagged() -> list[Any]:
@@ -100,6 +125,7 @@ class Tracker:
             ]
 
         for job in ask(self.service, tagged):
+            self._listed.add(job.job_id())
             if job.job_id() not in share.jobs:
                 share.note(job.job_id(), ledger.QUEUED)
                 self.save()
@@ -107,8 +133,10 @@ class Tracker:
     def _update(self, share: Share, job_id: str) -> None:
         before = share.jobs[job_id]
         state, reason = ask(self.service, lambda: _read_state(self.service, job_id))
-        if (before.state, state) == (ledger.NO_RESULT, ledger.DONE):
+        if state == ledger.DONE and before.state in ledger.UNFETCHED:
             return  # Counted as done, it would get its own replacement cancelled as a repeat.
+        if state == ledger.NOT_FOUND and job_id in self._listed:
+            state, reason = ledger.LISTED, "IBM's search shows it, but its state is not available"
         share.note(job_id, state, reason and without_token(reason, self.service))
         self._report(share, before)
 
@@ -121,13 +149,15 @@ class Tracker:
 def decode(result: Any, folder: Folder, share: int) -> Array:
     """Count a sampler's result, and undo the shuffle: `(copies, states, outcomes)`."""
     if not result:
-        raise ValueError("it is empty")
+        raise _EmptyResultError("it is empty")
     order, registers = folder.arrays["orders"][share], folder.header["registers"]
     counts = np.array(
         [np.concatenate([count_bits(pub.data[name]) for pub in result]) for name in registers]
     )
     expected = (len(registers), len(order), folder.header["num_outcomes"])
-    if counts.shape != expected or not counts.any():
+    if not counts.any():
+        raise _EmptyResultError("it has no shots")
+    if counts.shape != expected:
         raise ValueError(f"it has {counts.sum()} shots in shape {counts.shape}, not {expected}")
     return counts[:, np.argsort(order)]
 
