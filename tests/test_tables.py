@@ -118,6 +118,13 @@ def test_ordinary_forms_read_like_the_clean_file(read, form):
         ('id,0,1,note\na,1,2,"open\nb,3,4,x', "Row 2 .* quotation mark"),
         ("id,H,V\na,1,2\nb,5,6", "--prefix"),
         ("id,kind,H,V\na,sample,12,40\nb,blank,5,6", "--prefix"),
+        ("Run,T,D1,D2,D3,D4\n1,20.5,50,90,13,7\n2,21,60,10,12,9", "row 1 .*'D1'.*--prefix D$"),
+        ("Run,D1,D2,D3,D4,D5\n7,0,1,10,11,1\n8,60,10,12,9,4", "row 1 .*'D1'.*--prefix D$"),
+        ("channel,0,1,2,3\nid,11,10,01,00\na,5,9,13,7", "both row 1, .* and row 2, "),
+        ("sample,0,1,2,3\nrun,11,10,01,00\na,5,9,13,7", "both row 1, .* and row 2, "),
+        ("channel,1,2,3,4\nrun,11,10,1,0\na,5,9,13,7", "both row 1, .* and row 2, "),
+        ("channel,0,1\nid,1,0\na,5,9", "both row 1, .* and row 2, "),
+        ("# id,0,1,2\na,1,2,3\n# id,2,1,0\nb,1,2,3", "Row 3 .* another order"),
         ("id,0,1\n", "rows below its header"),
         ("", "header row"),
         ("id,0,1\né,1,2".encode("cp1252"), "--encoding"),
@@ -133,6 +140,7 @@ def test_a_doubtful_table_names_the_cause(read, text, message):
     [
         ("id,0,1\na,1,2\nb,3,4\nTotal,4,6\nby AB", r"row\(s\) \[4, 5\]", [[1, 2], [3, 4]]),
         ("id,00,01,1O,11\na,1,2,3,4", r"no column for the outcome\(s\) \['10'\]", [[1, 2, 4]]),
+        ("id,0,1\na,1,2\n# b,9,900\n#12,3,4", r"row\(s\) \[3\] .* commented", [[1, 2], [3, 4]]),
         ("id,1,10,100\na,1,2,3", "ambiguous", [[1, 2, 3]]),
         ("0,1,total\n10,20,35", "30 counts, but its shots are given as 35", [[10, 20]]),
         ("shots,0,1\n10,0.123,0.877", "Check the shots", [[1, 9]]),
@@ -215,7 +223,42 @@ def test_labels_from_another_table_are_matched_by_id_or_order(read, tmp_path):
     with pytest.raises(ValueError, match="got 0 for 'x'"):
         add_labels(data.replace(ids=["a", "x"]), path, ["y"])
     path.write_text("y\n0,5\n1,25\n")
-    assert add_labels(data, path, ["y"]).labels["y"].tolist() == [0.5, 1.25]
+    assert add_labels(data.replace(ids=None), path, ["y"]).labels["y"].tolist() == [0.5, 1.25]
+    with pytest.warns(qelm.QELMWarning, match="by order"):
+        assert add_labels(data, path, ["y"]).labels["y"].tolist() == [0.5, 1.25]
+    with pytest.raises(ValueError, match="needs ids in both"):
+        add_labels(data, path, ["y"], id_column="id")
+
+
+def test_numbered_rows_are_never_silently_matched_by_order(read, tmp_path):
+    path, data = tmp_path / "labels.csv", read("run,0,1\n1,5,9\n2,3,8")
+    path.write_text("Run,y\n1,0.5\n2,0.25")
+    assert add_labels(data, path, ["y"]).labels["y"].tolist() == [0.5, 0.25]
+    path.write_text("Run,y\n2,0.25\n1,0.5")
+    with pytest.raises(ValueError, match=r"'run' differs.*--id-column"):
+        add_labels(data, path, ["y"])
+    assert add_labels(data, path, ["y"], id_column="run").labels["y"].tolist() == [0.5, 0.25]
+    for header in ("id", "number"):
+        path.write_text(f"{header},y\n2,0.25\n1,0.5")
+        with pytest.warns(qelm.QELMWarning, match="by order"):
+            add_labels(data, path, ["y"])
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_ids_that_look_like_comments_survive_an_export(tmp_path, suffix):
+    ids, path = ["# b", "#12", "'# c", "#"], tmp_path / f"export{suffix}"
+    qelm.write_table(qelm.Dataset([[5, 9]] * 4, ids=ids), path)
+    assert qelm.read_counts(path).ids.tolist() == ids
+
+
+@pytest.mark.parametrize(
+    "option", [{"outcomes": 4}, {"outcomes": ["1", "2"]}, {"prefix": "n_"}, {"sheet": "Monday"}]
+)
+def test_an_option_that_contradicts_a_saved_dataset_is_refused(tmp_path, option):
+    qelm.Dataset([[5, 9]]).save(tmp_path / "data.npz")
+    assert len(qelm.read_counts(tmp_path / "data.npz", outcomes=2)) == 1
+    with pytest.raises(ValueError, match=r"outcomes expected|must be left out"):
+        qelm.read_counts(tmp_path / "data.npz", **option)
 
 
 @pytest.mark.parametrize("key", ["{:03b}".format, hex, str, lambda k: f"{k >> 2} {k & 3:02b}"])

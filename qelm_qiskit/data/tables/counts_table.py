@@ -4,25 +4,29 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from shlex import quote
 
 import numpy as np
 
 from qelm_qiskit.data.checks import Array, describe, warn
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.tables.frequencies import make_dataset
-from qelm_qiskit.data.tables.numbers import Numbers
+from qelm_qiskit.data.tables.numbers import Numbers, is_number
 from qelm_qiskit.data.tables.outcomes import (
     TOTAL_HEADERS,
     Outcomes,
+    fitting_prefix,
     name_outcomes,
     numbered,
     outcome_columns,
     sort_key,
     spell,
 )
+from qelm_qiskit.data.tables.sheets import header_names
 from qelm_qiskit.data.tables.table import ID_HEADERS, Table, find_name
 
 EXACT = "exact"
+_TITLE_ROWS = 5
 
 
 def header_score(names: Sequence[str], prefix: str | None, labels: Collection[str]) -> float:
@@ -33,8 +37,7 @@ def header_score(names: Sequence[str], prefix: str | None, labels: Collection[st
     with suppress(ValueError):
         if name_outcomes(list(headers.values())).evident:
             return len(headers)
-    has_ids = any(name.casefold() in ID_HEADERS for name in names)
-    return len(headers) if has_ids or prefix else 1 - 1 / len(headers)
+    return len(headers) if _names_ids(names) or prefix else 1 - 1 / len(headers)
 
 
 def table_dataset(
@@ -93,18 +96,19 @@ def _outcome_columns(
 ) -> dict[str, int]:
     """Return the column of each outcome, in order of value."""
     subject = f"The header in row {table.header_number} of {table.source}"
+    # A row above with text for every outcome may be the true header, so more proof is needed.
+    above = table.titles[-1][1] if table.titles else ()
+    rivalled = {i for i, cell in enumerate(above) if cell.strip()} >= headers.keys()
+    has_words = _has_words(table, headers)
     try:
         outcomes = name_outcomes(list(headers.values()), expected or ())
     except ValueError as error:
+        if has_words < rivalled:
+            raise _no_header(table, headers) from None
         raise ValueError(f"{subject} {error}") from None
-    # A row above with text for every outcome may be the true header, so more proof is needed.
-    rivalled = {i for i, cell in enumerate(table.above_header) if cell.strip()} >= headers.keys()
-    if outcomes.evident + _has_words(table, headers) <= rivalled:
-        raise ValueError(
-            f"Row {table.header_number} of {table.source} is the first that could be the header, "
-            f"but it looks like a row of counts: {describe(table.names)}. Head the outcomes with "
-            "bit strings or numbers beside a column headed id, or give their prefix (--prefix)."
-        )
+    if outcomes.evident + has_words <= rivalled:
+        raise _no_header(table, headers)
+    _check_for_second_header(table, headers, outcomes)
     columns: dict[str, int] = {}
     for name, column in zip(outcomes.names, headers, strict=True):
         if (first := columns.setdefault(name, column)) != column:
@@ -129,6 +133,52 @@ def _outcome_columns(
             f"{spell(columns.keys() - spelled.keys(), outcomes.bits)}."
         )
     return {name: columns[folded] for folded, name in spelled.items()}
+
+
+def _no_header(table: Table, headers: Collection[int]) -> ValueError:
+    """Explain why a row of counts was the first that could be the header."""
+    remedy = (
+        "Head the outcomes with bit strings or numbers beside a column headed id, or give their "
+        "prefix (--prefix)."
+    )
+    for number, cells in reversed(table.titles):
+        names = header_names(cells)
+        if all(i < len(names) and names[i] and not is_number(names[i]) for i in headers):
+            if prefix := fitting_prefix([names[i] for i in headers]):
+                remedy = f"Give their prefix, probably {prefix!r}: --prefix {quote(prefix)}"
+            return ValueError(
+                f"The header in row {number} of {table.source} must name outcomes such as 00, 01 "
+                f"or 0, 1, got {describe(names)}. {remedy}"
+            )
+    return ValueError(
+        f"Row {table.header_number} of {table.source} is the first that could be the header, "
+        f"but it looks like a row of counts: {describe(table.names)}. {remedy}"
+    )
+
+
+def _check_for_second_header(table: Table, headers: Collection[int], outcomes: Outcomes) -> None:
+    """Refuse a header that may be a numbered title, with the true one among the counts."""
+    sure = _names_ids(table.names) or outcomes.padded
+    for row in range(min(len(table), _TITLE_ROWS)):
+        cells = [column[row].strip() for column in table.cells]
+        try:
+            rival = name_outcomes([*outcome_columns([cells[i] for i in headers], None).values()])
+        except ValueError:
+            continue
+        # A few counts run 1, 2, 3 by chance, so a short row needs another sign.
+        signs = _names_ids(cells) + (len(headers) > 3)
+        distinct = len(set(rival.names)) == len(headers)
+        if distinct and (rival.padded or (rival.evident and signs > sure)):
+            raise ValueError(
+                f"{table.source} must have one header, but both row {table.header_number}, "
+                f"{describe(table.names)}, and row {table.row_numbers[row]}, {describe(cells)}, "
+                "name outcomes. Remove the one that is a title. If the second holds counts, "
+                "write them without leading zeros, and head a column id."
+            )
+
+
+def _names_ids(names: Sequence[str]) -> bool:
+    return any(name.casefold() in ID_HEADERS for name in names)
 
 
 def _has_words(table: Table, headers: Collection[int]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -18,6 +19,7 @@ _SPACED_BITS = re.compile(r"[01]+(?:[\s_]+[01]+)+")
 _MARKED = re.compile("0x[0-9a-f]+|0b[01]+")
 _NUMBER = re.compile(r"[+-]?[0-9]+(?:[.,][0-9]+)?(?:e[+-][0-9]+)?")
 _BITS = re.compile("[01]+")
+_PREFIXED = re.compile(r"(.*[^0-9\s])\s*[0-9]+")
 
 
 class Outcomes(NamedTuple):
@@ -27,11 +29,13 @@ class Outcomes(NamedTuple):
         names: The name for each header.
         bits: The width of the longest bit string, if they are bit strings.
         evident: Whether they could hardly be anything else, such as a row of counts.
+        padded: Whether they are bit strings with leading zeros, which counts do not have.
     """
 
     names: list[str]
     bits: int | None
     evident: bool
+    padded: bool = False
 
 
 def outcome_columns(
@@ -51,6 +55,12 @@ def outcome_columns(
         if numbered := {i: text for i, text in plain.items() if _is_numeral(text)}:
             return numbered
     return {i: text for i, text in prefixed.items() if text and text not in TOTAL_HEADERS}
+
+
+def fitting_prefix(headers: Sequence[str]) -> str | None:
+    """Return what most headers that end in a number start with, if several do."""
+    starts = Counter(match[1] for text in headers if (match := _PREFIXED.fullmatch(text)))
+    return next((start for start, count in starts.most_common(1) if count > 1), None)
 
 
 def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Outcomes:
@@ -80,7 +90,7 @@ def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Out
     if not padded and set(decimal) == set(expected) != set(binary):
         return Outcomes(decimal, None, True)
     evident = padded or _consecutive(binary) or set(binary) == set(expected)
-    return Outcomes(binary, max(map(len, unmarked)), evident)
+    return Outcomes(binary, max(map(len, unmarked)), evident, padded)
 
 
 def sort_key(name: str) -> tuple[Decimal, str]:

@@ -1,22 +1,21 @@
-"""Reading counts and labels from a file of any format."""
+"""Reading counts from a file of any format."""
 
 import math
 import zipfile
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qelm_qiskit.data.archive import PathLike
-from qelm_qiskit.data.checks import MAX_MEASURED_BITS, Array, check_integer, check_shots, describe
+from qelm_qiskit.data.checks import MAX_MEASURED_BITS, check_integer, check_shots, describe
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.states import StatesLike
 from qelm_qiskit.data.tables.counts_table import EXACT, header_score, table_dataset
 from qelm_qiskit.data.tables.json_counts import json_dataset
 from qelm_qiskit.data.tables.outcomes import numbered, outcome_columns
 from qelm_qiskit.data.tables.sheets import header_names, read_sheet
-from qelm_qiskit.data.tables.table import Table, find_name
+from qelm_qiskit.data.tables.table import Table
 
 
 def read_counts(
@@ -69,9 +68,7 @@ def read_counts(
             path, shots=given, expected=expected, register=register, encoding=encoding
         )
     elif suffix == ".npz" or _is_archive(path):
-        if shots is not None:
-            raise ValueError(f"shots must be left out for a saved dataset, got {shots!r}.")
-        data = Dataset.load(path)
+        data = _load_saved(path, outcomes, shots=shots, prefix=prefix, sheet=sheet)
     else:
         score = partial(header_score, prefix=prefix, labels=labels)
         wanted = f"two or more outcomes that start with {prefix!r}"
@@ -86,53 +83,20 @@ def read_counts(
     return data.replace(**changes) if changes else data
 
 
-def read_columns(path: PathLike, names: Sequence[str]) -> dict[str, Array]:
-    """Return those of the named columns that a table has. Each must be all numbers."""
-    return _named_columns(Path(path), names)[1]
-
-
-def add_labels(data: Dataset, path: PathLike, names: Sequence[str], **options: Any) -> Dataset:
-    """Return a dataset with those of the named columns that another table has as labels.
-
-    Rows are matched by id where both have ids, and otherwise by order.
-
-    Args:
-        data: The counts.
-        path: The table of labels.
-        names: The columns to look for.
-        **options: `decimal` and `encoding`, as for `read_counts`.
-    """
-    table, columns = _named_columns(Path(path), names, **options)
-    if data.ids is not None and table.ids is not None and list(data.ids) != table.ids:
-        repeats = Counter(table.ids)
-        if unmatched := [name for name in data.ids.tolist() if repeats[name] != 1]:
-            raise ValueError(
-                f"{table.source} must have one row for each id of the counts, got "
-                f"{repeats[unmatched[0]]} for {unmatched[0]!r}."
-            )
-        row = {name: i for i, name in enumerate(table.ids)}
-        order = [row[name] for name in data.ids.tolist()]
-        columns = {name: values[order] for name, values in columns.items()}
-    elif len(table) != len(data):
+def _load_saved(path: Path, outcomes: int | Sequence[str] | None, **unused: Any) -> Dataset:
+    for name, value in unused.items():
+        if value is not None:
+            raise ValueError(f"{name} must be left out for a saved dataset, got {value!r}.")
+    data = Dataset.load(path)
+    own = data.outcomes or numbered(data.num_outcomes)
+    wanted = _expected(outcomes) or own
+    named = isinstance(outcomes, list | tuple)
+    if len(wanted) != len(own) or (named and set(wanted) != set(own)):
         raise ValueError(
-            f"{table.source} must have a row for each of the {len(data)} rows of counts, "
-            f"got {len(table)}."
+            f"{str(path)!r} must have the {len(wanted)} outcomes expected, {describe(wanted)}, "
+            f"got {len(own)}: {describe(own)}."
         )
-    ids = table.ids if data.ids is None else data.ids
-    return data.replace(labels={**data.labels, **columns}, ids=ids)
-
-
-def _named_columns(
-    path: Path, names: Sequence[str], decimal: str | None = None, encoding: str | None = None
-) -> tuple[Table, dict[str, Array]]:
-    def present(headers: Sequence[str]) -> list[int]:
-        return [column for name in names for column in find_name(name, headers)]
-
-    wanted = f"a column among {describe(list(names))}"
-    cells = read_sheet(path, lambda row: len(present(row)), wanted, sheet=None, encoding=encoding)
-    table = Table(cells, present(header_names(cells.header[1])), decimal, None)
-    found = [name for name in names if find_name(name, table.names)]
-    return table, {name: table.labels(table.column(name), required=True) for name in found}
+    return data
 
 
 def _is_archive(path: Path) -> bool:

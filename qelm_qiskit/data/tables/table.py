@@ -9,7 +9,7 @@ import numpy as np
 from qelm_qiskit.data.checks import Array, check_choice, describe, warn
 from qelm_qiskit.data.tables.numbers import OTHER_MARK, Numbers, is_number, only_mark
 from qelm_qiskit.data.tables.sheets import Row, Sheet, header_names
-from qelm_qiskit.data.tables.text import SUMMARY_WORDS, unguard
+from qelm_qiskit.data.tables.text import COMMENT, SUMMARY_WORDS, unguard
 
 ID_HEADERS = ("id", "name", "state", "sample", "index", "#", "unnamed: 0")
 _SUMMARY = re.compile(SUMMARY_WORDS, re.IGNORECASE)
@@ -46,7 +46,7 @@ class Table:
         self.source, self._sheet, self._wanted = sheet.source, sheet, wanted
         self._decimal = decimal and check_choice("decimal", decimal, OTHER_MARK)
         self.header_number, self.names = sheet.header[0], header_names(sheet.header[1])
-        self.above_header = sheet.titles[-1][1] if sheet.titles else ()
+        self.titles = sheet.titles
         rows = self._data_rows()
         if not rows:
             raise ValueError(f"{self.source} must have rows below its header, got none.")
@@ -134,25 +134,30 @@ class Table:
         # A header of two plain numbers cannot be told from a row of counts.
         telling = set(header) if header not in (["0", "1"], ["1", "0"]) else set()
         others = [i for i in range(len(header)) if i not in self._wanted]
-        rows, summaries = [], []
+        rows, summaries, commented = [], [], []
         for number, cells in self._sheet.rows:
-            first = cells[0].strip().casefold()
-            if first in telling and set(names := [c.strip().casefold() for c in cells]) == telling:
+            first = cells[0].removeprefix(COMMENT).strip().casefold()
+            if first in telling and telling == set(
+                names := [first, *(cell.strip().casefold() for cell in cells[1:])]
+            ):
                 if names != header:
                     raise ValueError(
                         f"Row {number} of {self.source} repeats the header in another order. "
                         "Give all rows one order of columns."
                     )
+            elif cells[0].startswith(COMMENT):
+                bare = (first, *cells[1:])
+                if any(is_number(bare[i]) for i in self._wanted if i < len(bare)):
+                    commented.append(number)
             elif _is_summary([cells[i].strip() for i in others if i < len(cells)]):
                 summaries.append(number)
             elif not (first.startswith("#") and self._is_note(cells)):
                 rows.append((number, cells))
         while rows and self._is_note(rows[-1][1]):
             summaries.append(rows.pop()[0])
-        if summaries:
-            warn(
-                f"Left out row(s) {describe(sorted(summaries))} of {self.source}: totals or notes."
-            )
+        for numbers, why in ((summaries, "totals or notes"), (commented, "commented out with #")):
+            if numbers:
+                warn(f"Left out row(s) {describe(sorted(numbers))} of {self.source}: {why}.")
         return rows
 
     def _is_note(self, cells: Sequence[str]) -> bool:

@@ -3,12 +3,13 @@
 import re
 
 SUMMARY_WORDS = r"(?:(?:grand |sub)?totals?|sum|mean|average):?"
+COMMENT = "# "
 
 # A spreadsheet that expects another delimiter starts a cell after a semicolon, tab or line end.
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"
 _FORMULA = r"""(?=['"\s]*[=+@-])"""
-# What the reader would otherwise trim, or take for a row of totals.
-_FRAGILE = rf"(?='*(?:\s|.*\s\Z|{SUMMARY_WORDS}\Z))"
+# What the reader would otherwise trim, or take for a comment or a row of totals.
+_FRAGILE = rf"(?='*(?:\s|.*\s\Z|{COMMENT}|{SUMMARY_WORDS}\Z))"
 _UNGUARDED = re.compile(f"{_CELL_START}{_FORMULA}|^{_FRAGILE}", re.IGNORECASE | re.DOTALL)
 _GUARD = re.compile(f"{_CELL_START}'{_FORMULA}|^'{_FRAGILE}", re.IGNORECASE | re.DOTALL)
 
