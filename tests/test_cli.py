@@ -145,11 +145,21 @@ def test_models_carry_over_between_a_dataset_and_its_table(table):
 
 def test_count_dictionaries_take_labels_or_states_from_another_file():
     output("train counts.csv --target z -o table.npz")
-    output("train counts.json --labels counts.csv --target z -o json.npz")
+    result = invoke("train counts.json --labels counts.csv --target z -o json.npz")
+    (warning,) = result.stderr.splitlines()
+    assert result.exit_code == 0 and "matched to the counts by order" in warning
     assert output("predict json.npz counts.csv") == output("predict table.npz counts.csv")
     np.save("states.npy", qelm.random_states(12, seed=1))
     figures = json.loads(output("train counts.json --states states.npy --target Z --json"))
     assert figures["state_rank"] == 4 and figures["targets"][0]["held_out_mse"] < 0.01
+
+
+@pytest.mark.parametrize("header", ["run", "id"])
+def test_the_id_column_matches_the_labels(header):
+    Path("runs.csv").write_text("run,0,1\n1,5,9\n2,3,8\n")
+    Path("z.csv").write_text(f"{header},z\n2,0.25\n1,0.5\n")
+    output("export runs.csv --labels z.csv --id-column run --target z -o both.csv")
+    assert pd.read_csv("both.csv")["z"].tolist() == [0.5, 0.25]
 
 
 def test_the_model_knows_outcomes_that_never_occurred():

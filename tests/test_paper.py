@@ -124,3 +124,13 @@ def test_mistakes_are_named(tmp_path):
     with pytest.raises(ValueError, match="Each of figures must be one of"):
         qelm.paper.write_figures(tmp_path, ["2", "4"])
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command_replaces_files_only_with_force(tmp_path):
+    table = tmp_path / "figure3_quick.csv"
+    table.write_text("mine")
+    arguments = ["paper", "5b", "3", "--seeds", "1", "-o", str(tmp_path)]
+    assert "pass --force" in CliRunner().invoke(main, arguments).stderr
+    assert (list(tmp_path.iterdir()), table.read_text()) == ([table], "mine")
+    assert CliRunner().invoke(main, [*arguments, "--force"]).exit_code == 0
+    assert table.read_text() != "mine"

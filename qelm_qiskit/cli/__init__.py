@@ -7,6 +7,7 @@ import click
 
 from qelm_qiskit import __version__
 from qelm_qiskit.cli import analysis, demo, hardware, paper, run
+from qelm_qiskit.cli.outputs import with_flags
 
 
 class _Commands(click.Group):
@@ -30,7 +31,7 @@ class _Commands(click.Group):
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+    click.echo(f"Warning: {with_flags(str(message))}", err=True)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

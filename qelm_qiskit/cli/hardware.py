@@ -13,6 +13,7 @@ import click
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.options import Setup, build_experiment, experiment_options
 from qelm_qiskit.cli.outputs import (
+    FOLDER,
     OUTPUT_FILE,
     check_dataset_name,
     check_outputs,
@@ -20,9 +21,9 @@ from qelm_qiskit.cli.outputs import (
     json_option,
     option_group,
     show_figures,
+    with_flags,
 )
 
-_FOLDER = click.Path(file_okay=False, path_type=Path)
 _DEVICE_OPTIONS = [
     click.option(
         "--backend",
@@ -42,7 +43,7 @@ _DEVICE_OPTIONS = [
         "--reset", default="reset", show_default=True, help="Or reset_2, where it exists."
     ),
 ]
-_folder_argument = click.argument("folder", type=_FOLDER)
+_folder_argument = click.argument("folder", type=FOLDER)
 _account_option = click.option(
     "--account", metavar="NAME", help="The name of a saved account.  [default: the default one]"
 )
@@ -199,23 +200,10 @@ def _reporting(on_interrupt: str) -> Iterator[None]:
         click.echo(on_interrupt, err=True)
         raise click.exceptions.Exit(130) from None
     except (RuntimeError, OSError, ValueError) as error:
-        raise click.ClickException(_with_flags(str(error))) from None
+        raise click.ClickException(with_flags(str(error))) from None
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
-
-
-def _with_flags(message: str) -> str:
-    flags = {
-        "resubmit=True": "--resubmit",
-        "partial=True": "--partial",
-        "copies='max'": "--copies max",
-        "max_seconds=": "--max-seconds ",
-        "max_seconds": "--max-seconds",
-    }
-    for argument, flag in flags.items():
-        message = message.replace(argument, flag)
-    return message
 
 
 COMMANDS: list[click.Command] = [plan, submit, status, collect, cancel]

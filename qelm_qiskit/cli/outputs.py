@@ -10,6 +10,7 @@ import click
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 force_option = click.option("--force", is_flag=True, help="Overwrite files that exist.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
@@ -32,12 +33,34 @@ def show_figures(figures: dict[str, Any], as_json: bool) -> None:
     click.echo(json.dumps(figures) if as_json else "\n".join(lines))
 
 
+def with_flags(message: str) -> str:
+    """Return a message of the library with its keywords spelled as options."""
+    flags = {
+        "resubmit=True": "--resubmit",
+        "partial=True": "--partial",
+        "copies='max'": "--copies max",
+        "max_seconds=": "--max-seconds ",
+        "max_seconds": "--max-seconds",
+    }
+    for argument, flag in flags.items():
+        message = message.replace(argument, flag)
+    return message
+
+
+def is_npz(path: Path) -> bool:
+    """Return whether a name promises a saved dataset, model or reservoir."""
+    return path.suffix.lower() == ".npz"
+
+
+def check_npz_name(option: str, path: Path, advice: str = "") -> None:
+    """Refuse a name that promises another format than the one that is written."""
+    if not is_npz(path):
+        raise ValueError(f"{option} must end in .npz, got {str(path)!r}. {advice}".strip())
+
+
 def check_dataset_name(output: Path) -> None:
     """Refuse a name that promises another format than a dataset's."""
-    if output.suffix.lower() != ".npz":
-        raise ValueError(
-            f"--output must end in .npz, got {str(output)!r}. qelm export makes a table from it."
-        )
+    check_npz_name("--output", output, "qelm export makes a table from it.")
 
 
 def check_outputs(

@@ -13,7 +13,9 @@ from qelm_qiskit.cli.targets import parse_targets
 data_options = option_group(
     click.option("--prefix", help="What the header of every outcome starts with, such as n_."),
     click.option("--shots", metavar="N|COLUMN|exact", help="The shots behind frequencies."),
-    click.option("--id-column", metavar="NAME", help="The column that names the rows."),
+    click.option(
+        "--id-column", metavar="NAME", help="The column that names the rows, in any table."
+    ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Settles what 1.234 means."),
     click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252."),
@@ -57,7 +59,7 @@ def read_labelled(
     if options["labels"]:
         if not names:
             raise ValueError("--labels needs --target, to name the columns to take from it.")
-        settings = {name: options[name] for name in ("decimal", "encoding")}
+        settings = {name: options[name] for name in ("id_column", "decimal", "encoding")}
         data = add_labels(data, options["labels"], names, **settings)
     num_qubits = None if data.states is None else count_qubits(data.states)
     return data, parse_targets(names, num_qubits, list(data.labels))

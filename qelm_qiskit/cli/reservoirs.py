@@ -7,7 +7,7 @@ from typing import Any
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.inputs import is_file, refuse_options
-from qelm_qiskit.cli.outputs import check_outputs
+from qelm_qiskit.cli.outputs import check_npz_name, check_outputs, is_npz
 from qelm_qiskit.cli.targets import parse_targets
 
 _FAMILY_OPTIONS = {"random": ["reps"], "haar": [], "hamiltonian": ["reps", "topology", "time"]}
@@ -33,7 +33,7 @@ def build_reservoir(options: Mapping[str, Any]) -> "qelm.Reservoir":
             f"got {source!r}."
         )
     refuse_options(options, _SHAPE_OPTIONS, "a reservoir from a file")
-    if Path(source).suffix.lower() != ".npz":
+    if not is_npz(Path(source)):
         return qelm.Reservoir(_load_step(source), **settings)
     saved = qelm.Reservoir.load(source)
     for name, key in _SETTINGS.items():
@@ -70,8 +70,7 @@ def design(
 
 def save_reservoir(reservoir: "qelm.Reservoir", path: Path, *, force: bool) -> None:
     """Save a reservoir. Finding it there already is no error, so a command can be repeated."""
-    if path.suffix.lower() != ".npz":
-        raise ValueError(f"--save-reservoir must end in .npz, got {str(path)!r}.")
+    check_npz_name("--save-reservoir", path)
     with suppress(OSError, ValueError):
         if qelm.Reservoir.load(path) == reservoir:
             return

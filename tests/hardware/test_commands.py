@@ -76,3 +76,9 @@ def test_mistakes_are_explained(server, arguments, message):
 
 def test_an_unknown_device_is_named_with_the_known_ones(service):
     assert "ibm_guadalupe" in invoke("plan", "--backend", "ibm_nowhere", code=1).stderr
+
+
+def test_a_warning_names_the_flag(server, service, folder, three_jobs):
+    invoke("submit", folder, *EXPERIMENT, "--states", 5, "--backend", "ibm_manila")
+    server.jobs[1].status = "Cancelled"
+    assert "--resubmit sends" in invoke("collect", folder, "--partial").stderr

@@ -42,20 +42,29 @@ def write_figures(
     Path(folder).mkdir(parents=True, exist_ok=True)
     sweeps = {"2": tables.figure2, "3": tables.figure3, "5": tables.figure5}
     computed: dict[str, pd.DataFrame] = {}
-    written = {}
-    for name in names:
+    written = figure_paths(folder, names, size, format)
+    for name in written:
         number, panel = name[0], name[1:]
         if number not in computed:
             computed[number] = sweeps[number](size, **options)
         table = computed[number]
         table = table[table["panel"] == panel] if panel else table
-        stem = Path(folder, f"figure{name}_{size}")
-        written[name] = {"plot": stem.with_suffix(f".{format}"), "table": stem.with_suffix(".csv")}
         with atomic_write(written[name]["table"]) as file:
             table.to_csv(file, index=False)
         with atomic_write(written[name]["plot"]) as file:
             _draw(name, table).savefig(file, format=format, dpi=150)
     return written
+
+
+def figure_paths(
+    folder: PathLike, names: Iterable[str], size: str, format: str
+) -> dict[str, dict[str, Path]]:
+    """Return where `write_figures` puts each figure's plot and table."""
+    suffixes = {"plot": format, "table": "csv"}
+    return {
+        name: {kind: Path(folder, f"figure{name}_{size}.{end}") for kind, end in suffixes.items()}
+        for name in names
+    }
 
 
 def _draw(name: str, table: pd.DataFrame) -> Figure:
