@@ -42,6 +42,12 @@ def test_the_span_of_the_states_is_counted():
         ),
         (qelm.haar_reservoir(1, measure="nodes", seed=1), MIXED, ["X", "Y"], "too few outcomes"),
         (qelm.haar_reservoir(4, injections=2, seed=1), PURE, qelm.purity, "all pure"),
+        (
+            qelm.haar_reservoir(3, injections=2, seed=1),
+            MIXED[:8].repeat(20, 0),
+            "X",
+            "repeat a few",
+        ),
         (qelm.haar_reservoir(2, seed=1), ["0", "1", "+", "-"] * 5, "Y", "one value"),
         (qelm.haar_reservoir(2, seed=1), MIXED, np.arange(200) % 3, "guessing the mean"),
     ],

@@ -103,6 +103,13 @@ def test_polynomial_targets_need_injections_and_outcomes():
         qelm.fewest_nodes(qelm.purity, injections=1)
 
 
+def test_errors_are_predicted_for_the_states_given():
+    povm = qelm.effective_povm(qelm.random_reservoir(2, injections=2, seed=1))
+    real = qelm.random_states(100, seed=1).real
+    assert (povm.can_learn(qelm.purity, real), povm.can_learn(qelm.purity)) == (True, False)
+    assert povm.predicted_mse(qelm.purity, real, shots=10**12) < 1e-8
+
+
 def test_a_swap_test_learns_purity_with_two_outcomes_at_its_known_error():
     swap = np.eye(4)[[0, 2, 1, 3]]
     povm = EffectivePOVM.from_elements(

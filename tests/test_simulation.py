@@ -47,6 +47,15 @@ def test_every_route_handles_a_step_that_measures_and_resets(measure):
     assert_all_routes_agree(reservoir, qelm.random_states(3, seed=1))
 
 
+def test_a_povm_of_many_injections():
+    reservoir, states = (
+        qelm.random_reservoir(1, injections=40, seed=1),
+        qelm.random_states(2, seed=1),
+    )
+    found = qelm.effective_povm(reservoir).probabilities(states)
+    np.testing.assert_allclose(found, oracle.probabilities(reservoir, states), atol=1e-10)
+
+
 def test_many_injections():
     reservoir, states = (
         qelm.random_reservoir(2, injections=200, seed=1),

@@ -157,6 +157,7 @@ def test_bad_requests_are_named(data):
         "needs known training states": lambda: qelm.train(unknown, TRUE, method="unbiased"),
         "training rows": lambda: qelm.train(data[0], "X"),
         "Dataset of counts": lambda: readout.predict(data.counts),
+        "the 2 injections": lambda: readout.predict(unknown.replace(injections=3)),
         "32 outcomes": lambda: readout.predict(np.full((1, 4), 0.25)),
         "shots must be given": lambda: readout.predict(data.frequencies, return_std=True),
     }.items():

@@ -1,19 +1,31 @@
 """Users' circuits in the plain form that every route runs."""
 
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CONTROL_FLOW_OP_NAMES, CircuitInstruction, ParameterExpression
+from qiskit.circuit import (
+    CONTROL_FLOW_OP_NAMES,
+    CircuitInstruction,
+    Gate,
+    Instruction,
+    ParameterExpression,
+)
 from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
-from qiskit.circuit.library import get_standard_gate_name_mapping
+from qiskit.circuit.library import (
+    Initialize,
+    StatePreparation,
+    UnitaryGate,
+    get_standard_gate_name_mapping,
+)
 from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import Statevector
 from qiskit.transpiler.passes import HighLevelSynthesis
 
-from qelm_qiskit.data.checks import Array, check_type
+from qelm_qiskit.data.checks import Array, check_entries, check_type
 
-_PLAIN = {*get_standard_gate_name_mapping(), "unitary", "barrier", "kraus", "store"}
+_NOT_GATES = {"barrier", "delay", "kraus", "measure", "reset", "store"}
+_PLAIN = {*get_standard_gate_name_mapping(), "unitary", *_NOT_GATES}
 
 
 def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -23,9 +35,13 @@ def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
     leaves one meaning.
     """
     check_type("circuit", circuit, QuantumCircuit)
-    if _PLAIN.issuperset(circuit.count_ops()):
-        plain = circuit.copy()
-    else:
+    if circuit.layout and circuit.layout.final_index_layout() != list(range(circuit.num_qubits)):
+        raise ValueError(
+            "circuit must have its qubits in their own order, got one that was transpiled onto "
+            f"{circuit.layout.final_index_layout()}. Pass the original, and a layout to the run."
+        )
+    plain = circuit.copy() if all(map(_is_plain, circuit.data)) else _inline_own_gates(circuit)
+    if not _PLAIN.issuperset(plain.count_ops()):
         # Nodes hold a state between injections, so no qubit may be borrowed as a clean ancilla.
         unroll = HighLevelSynthesis(
             basis_gates=[*_PLAIN, *CONTROL_FLOW_OP_NAMES],
@@ -33,7 +49,7 @@ def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
             qubits_initially_zero=False,
         )
         try:
-            plain = unroll(circuit)
+            plain = unroll(plain)
         except QiskitError as error:
             raise ValueError(f"circuit must consist of gates with a definition: {error}") from None
     for instruction in plain.data:
@@ -52,24 +68,14 @@ def located(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple
         yield instruction, tuple(index[qubit] for qubit in instruction.qubits)
 
 
-def circuit_digest(circuit: QuantumCircuit) -> str:
-    """Hash what a bound circuit does, leaving out its names and its last digits."""
-    digest = hashlib.sha256(str(circuit.num_qubits).encode())
-    for instruction, qubits in located(circuit):
-        if instruction.name == "barrier":
-            continue
-        clbits = [circuit.find_bit(clbit).index for clbit in instruction.clbits]
-        digest.update(f"{instruction.name}{qubits}{clbits}".encode())
-        if instruction.is_control_flow():
-            operation = instruction.operation
-            condition = getattr(operation, "condition", None)
-            value = condition[1] if isinstance(condition, tuple) else None
-            digest.update(f"{value}{[*map(circuit_digest, operation.blocks)]}".encode())
-        elif values := instruction.params or instruction.operation.params:
-            params = np.array(values, dtype=complex, order="C")
-            rounded = np.rint(params.view(float) * 1e9)
-            digest.update(rounded.astype("<i8").tobytes())
-    return digest.hexdigest()[:16]
+def refuse_final_measurements(circuit: QuantumCircuit, qubits: Iterable[int]) -> None:
+    """Catch a leftover `measure_all`, which would silently dephase these qubits."""
+    last = {q: gate.name for gate, on in located(circuit) if gate.name != "barrier" for q in on}
+    if all(last.get(qubit) == "measure" for qubit in qubits):
+        raise ValueError(
+            "circuit must not end in measurements, which a run adds itself, got one that does. "
+            "Call circuit.remove_final_measurements() first."
+        )
 
 
 def angle_values(angle: ParameterExpression | float, columns: dict[object, Array]) -> Array:
@@ -80,6 +86,67 @@ def angle_values(angle: ParameterExpression | float, columns: dict[object, Array
         return columns[angle]
     parameters = list(angle.parameters)
     rows = np.column_stack([columns[parameter] for parameter in parameters]).tolist()
-    return np.array(
-        [angle.bind_all(dict(zip(parameters, row, strict=True))) for row in rows], float
+    values = np.array([angle.bind_all(dict(zip(parameters, row, strict=True))) for row in rows])
+    check_entries(
+        f"The angle {angle}",
+        values,
+        np.isreal(values) & np.isfinite(values),
+        "real and finite for all values",
     )
+    return values.real.astype(float)
+
+
+def _is_plain(instruction: CircuitInstruction) -> bool:
+    # A name proves nothing: OpenQASM files define their own gates called rzz or unitary.
+    return (
+        instruction.is_standard_gate()
+        or instruction.name in _NOT_GATES
+        or isinstance(instruction.operation, UnitaryGate)
+    )
+
+
+def _inline_own_gates(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Replace gates that are known only by their definition with that definition."""
+    inlined = circuit.copy_empty_like()
+    for instruction in circuit.data:
+        operation = instruction.operation
+        if isinstance(operation, Initialize | StatePreparation):
+            _check_state_preparation(operation)
+        if instruction.is_control_flow():
+            blocks = [_inline_own_gates(block) for block in operation.blocks]
+            if any(block.has_control_flow_op() for block in blocks):
+                # Aer loses track of the inner condition's bits once the circuit is composed.
+                raise ValueError(
+                    f"circuit must not nest control flow, got some inside {operation.name!r}. "
+                    "Write loops out, and join conditions with expr.logic_and."
+                )
+            inlined.append(instruction.replace(operation.replace_blocks(blocks)))
+        elif _is_plain(instruction) or not (
+            type(operation) in (Gate, Instruction) or operation.name in _PLAIN
+        ):
+            inlined.append(instruction)
+        elif operation.definition is None:
+            raise ValueError(
+                f"circuit must consist of gates with a definition, got {operation.name!r}."
+            )
+        else:
+            inlined.compose(
+                _inline_own_gates(operation.definition),
+                instruction.qubits,
+                instruction.clbits,
+                inplace=True,
+            )
+    return inlined
+
+
+def _check_state_preparation(operation: Initialize | StatePreparation) -> None:
+    wanted = operation.params
+    if operation.name.endswith("_dg") or not 8 <= len(wanted) == 2**operation.num_qubits <= 2**10:
+        return
+    made = Statevector(StatePreparation(wanted).definition)
+    if (fidelity := abs(np.vdot(wanted, made.data)) ** 2) < 1 - 1e-9:
+        raise ValueError(
+            f"circuit must prepare the state that it names, but Qiskit's {operation.name} gives "
+            f"a fidelity of {fidelity:.9g}. Round amplitudes below 1e-6 to zero, or pass the "
+            "state itself."
+        )

@@ -6,7 +6,8 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from qiskit import QuantumCircuit, qpy
 
-from qelm_qiskit.circuits.instructions import circuit_digest, plain_circuit
+from qelm_qiskit.circuits.digest import circuit_digest
+from qelm_qiskit.circuits.instructions import plain_circuit, refuse_final_measurements
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.checks import MAX_MEASURED_BITS, check_choice, check_integer
 
@@ -53,6 +54,8 @@ class Reservoir:
                 f"qubit(s), got {circuit.num_qubits} qubit(s) in all."
             )
         check_integer("The number of measured bits", self.num_bits, maximum=MAX_MEASURED_BITS)
+        if circuit.num_clbits:
+            refuse_final_measurements(circuit, range(self.num_qubits))
 
     @property
     def num_qubits(self) -> int:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array, check_integer, read_only
+from qelm_qiskit.data.checks import Array, check_integer, check_size, read_only
 
 _PAULIS = np.array([[1, 0, 0, 1], [0, 1, 1, 0], [0, -1j, 1j, 0], [1, 0, 0, -1]]) / np.sqrt(2)
 
@@ -46,6 +46,8 @@ def pauli_operators(coordinates: Array) -> Array:
 
 def monomials(states: Array, degree: int) -> Array:
     """Return `phi` for each state, with shape `(n, polynomial_dimension)`."""
+    entries = len(states) * math.comb(states.shape[-1] ** 2 + degree - 1, degree)
+    check_size("The states' monomials", 32 * entries, "Use fewer states or injections.")
     coordinates = np.ascontiguousarray(pauli_coordinates(states).T)
     products = coordinates
     for lower in range(1, degree):
@@ -74,33 +76,26 @@ def to_operators(coefficients: Array, dimension: int, degree: int) -> Array:
 @lru_cache(maxsize=32)
 def monomial_norms(variables: int, degree: int) -> Array:
     """Return the square root of each monomial's multinomial coefficient."""
-    orderings: Array = np.ones(1)
-    for lower in range(degree):
-        table = product_table(variables, lower)
-        orderings = np.bincount(table.ravel(), np.repeat(orderings, variables))
-    return read_only(np.sqrt(orderings))
+    if degree == 1:
+        return read_only(np.ones(variables))
+    orderings = np.repeat(monomial_norms(variables, degree - 1) ** 2, variables)
+    return read_only(np.sqrt(np.bincount(product_table(variables, degree - 1).ravel(), orderings)))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=16)
 def product_table(variables: int, degree: int) -> Array:
     """Return, for each monomial of a degree and each variable, the index of their product."""
-    factors = np.zeros((1, 0), dtype=np.int16)
-    for lower in range(degree):
-        factors = np.concatenate(
-            [
-                np.insert(factors[: math.comb(last + lower, lower)], lower, last, axis=1)
-                for last in range(variables)
-            ]
-        )
-    places = np.arange(degree + 1)
-    ranks = np.array(
-        [[math.comb(v + place, place + 1) for place in places] for v in range(variables)]
-    )
-    columns = [
-        ranks[np.sort(np.insert(factors, degree, variable, axis=1)), places].sum(axis=1)
-        for variable in range(variables)
-    ]
-    return read_only(np.stack(columns, axis=1))
+    if degree == 0:
+        return read_only(np.arange(variables)[None])
+    # In this order, the monomials whose last variable is `last` are a block, made from the first
+    # few monomials of one degree less.
+    lower, blocks = product_table(variables, degree - 1), []
+    starts = np.array([math.comb(last + degree, degree + 1) for last in range(variables)])
+    for last in range(variables):
+        first, size = math.comb(last + degree - 1, degree), math.comb(last + degree - 1, degree - 1)
+        own = np.arange(first, first + size)[:, None]
+        blocks.append(np.hstack([starts[last] + lower[:size, :last], starts[last:] + own]))
+    return read_only(np.concatenate(blocks))
 
 
 @lru_cache(maxsize=4)

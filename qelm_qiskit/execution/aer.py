@@ -58,6 +58,10 @@ def with_reset_errors(circuit: QuantumCircuit, errors: Sequence[float]) -> Quant
     """Follow each reset with a random bit flip, since Aer's own resets are perfect."""
     noisy = circuit.copy_empty_like()
     for instruction, qubits in located(circuit):
+        if instruction.is_control_flow():
+            own, operation = [errors[qubit] for qubit in qubits], instruction.operation
+            blocks = [with_reset_errors(block, own) for block in operation.blocks]
+            instruction = instruction.replace(operation.replace_blocks(blocks))
         noisy.append(instruction)
         if instruction.name == "reset" and (error := errors[qubits[0]]):
             noisy.append(pauli_error([("X", error), ("I", 1 - error)]), qubits)

@@ -11,8 +11,8 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import CouplingMap, Target, TranspilerError
 from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
 
+from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.injection import OUTCOME_REGISTER, Experiment
-from qelm_qiskit.circuits.instructions import circuit_digest
 from qelm_qiskit.data.checks import check_choice, check_integer, describe
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.execution.chip import Chip

@@ -107,6 +107,11 @@ def obstacles(
             "the training states are all pure, which leaves a nonlinear target such as purity "
             "open on mixed states. Train on mixed states.",
         ),
+        (
+            ~constant & _repeats_too_few_states(training),
+            f"the rows repeat a few states, which span only part of the {training.dimension} "
+            "directions. Held-out errors and error bars hold only for those states. Add others.",
+        ),
         (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
         (
             _beyond_outcomes(training, labels, held_out_mse),
@@ -127,6 +132,17 @@ def obstacles(
             messages.append(f"Cannot learn {', '.join(listed[:5])}{more}: {reason}")
         explained |= applies
     return messages
+
+
+def _repeats_too_few_states(training: TrainingSet) -> bool:
+    """Return whether held-out rows are predictable only from their own duplicates."""
+    states, features = training.data.states, training.features
+    if states is None or features is None:
+        return False
+    spanned = features.shape[1] + 1
+    if spanned in (training.dimension, len(training)):
+        return False
+    return len(np.unique(states.round(9) + 0, axis=0)) <= spanned
 
 
 def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:

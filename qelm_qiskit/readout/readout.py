@@ -150,6 +150,12 @@ class Readout:
                 f"{difference}. Run the same reservoir with layout=training_data.layout, or pass "
                 "data.frequencies to skip this check."
             )
+        if 1 not in (self.injections, data.injections) and self.injections != data.injections:
+            # One injection is the default of a dataset whose maker did not say.
+            raise ValueError(
+                f"data must have the {self.injections} injections of the training data, "
+                f"got {data.injections}."
+            )
         if ours and theirs and (extra := ours.extra_wait(theirs)):
             remedy = (
                 f"Train on Preparation.from_states(states, delay={extra:.3g})"

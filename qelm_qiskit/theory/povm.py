@@ -171,10 +171,17 @@ class EffectivePOVM:
     ) -> Array:
         """Return the readout of eq. 15, so that `frequencies @ weights` estimates the target.
 
-        `kind` and `states` choose the dual. Any part of the target out of reach is left out.
+        `kind` chooses the dual. Any part of the target out of reach on `states` is left out.
         """
-        sample = self._sample(states if is_labels(target) else None)
-        return self._dual(kind, states) @ self._project(target, sample)[1]
+        # The default sample settles the directions that `states` leave open.
+        coordinates = (
+            0
+            if is_labels(target) and states is not None
+            else self._project(target, self._sample(None))[1]
+        )
+        if states is not None:
+            coordinates = self._project(target, self._sample(states), coordinates)[1]
+        return self._dual(kind, states) @ coordinates
 
     def predicted_mse(
         self,
@@ -232,11 +239,14 @@ class EffectivePOVM:
             return as_states(states, num_qubits=self.num_inputs)
         return random_states(max(_PROBE_STATES, 2 * self.rank), num_qubits=self.num_inputs, seed=0)
 
-    def _project(self, target: TargetLike, states: Array) -> tuple[Array, Array, Array]:
+    def _project(
+        self, target: TargetLike, states: Array, start: Any = 0
+    ) -> tuple[Array, Array, Array]:
         """Return a target's values, its coordinates in the span, and the values that those give."""
         values = evaluate_target(target, states, len(states))[0]
         scores = self._apply(self._span[2], states)
-        coordinates = np.linalg.lstsq(scores, values, rcond=1e-14)[0]
+        start = np.broadcast_to(start, (scores.shape[1], *values.shape[1:]))
+        coordinates = start + np.linalg.lstsq(scores, values - scores @ start, rcond=1e-13)[0]
         return values, coordinates, scores @ coordinates
 
     def _dual(self, kind: str, states: StatesLike | None) -> Array:

@@ -61,7 +61,7 @@ def compilers(step: Step) -> list[Compiler]:
     basis_states = min(m**n, _HUGE)
     seconds += entries * basis_states * SECONDS_PER_PRODUCT
     seconds += outcomes * basis_states**2 * SECONDS_PER_ENTRY * (2 + math.log2(basis_states))
-    matrix_bytes = 16 * outcomes * counts[n]
+    matrix_bytes = 16 * (outcomes + 2 * m**2) * counts[n]  # With the tables that index monomials.
     isometry = Compiler(
         seconds, 48 * entries + 80 * basis_states**2 + matrix_bytes, compile_from_isometry
     )
@@ -70,7 +70,7 @@ def compilers(step: Step) -> list[Compiler]:
     carried = Compiler(
         step.seconds(2 * step.size * evolutions)
         + evolutions * step.size**2 * 6 * SECONDS_PER_ENTRY,
-        8 * stored + 128 * step.size**2 + 8 * m**2 * counts[n] + matrix_bytes,
+        8 * stored + 128 * step.size**2 + matrix_bytes,
         compile_from_monomials,
     )
     return [isometry, carried]

@@ -6,7 +6,7 @@ import numpy as np
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Kraus, Operator
 
-from qelm_qiskit.data.checks import Array, check_size, describe, warn
+from qelm_qiskit.data.checks import Array, describe, warn
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.polynomials import monomials, polynomial_dimension
 from qelm_qiskit.data.states import count_qubits, dagger
@@ -65,7 +65,6 @@ def pull_back(channel: Any, povm: Any) -> Array:
 def estimate_matrix(data: Dataset, states: Array) -> tuple[Array, float]:
     """Regress frequencies on monomials. Return the matrix, and the relative error of its span."""
     rows, dimension = len(data), polynomial_dimension(count_qubits(states), data.injections)
-    check_size("The states' monomials", 32 * rows * dimension, "Use fewer injections.")
     precision = np.ones(rows) if data.exact else np.sqrt(data.shots)
     basis, values, axes = np.linalg.svd(
         precision[:, None] * monomials(states, data.injections), full_matrices=False

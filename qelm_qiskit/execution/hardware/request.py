@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from qiskit.providers import BackendV2
 
+from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.injection import Experiment
-from qelm_qiskit.circuits.instructions import circuit_digest
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.data.checks import Array, Seed, describe, make_rng
 from qelm_qiskit.execution.backends import is_ibm
