@@ -175,7 +175,7 @@ def training(method, nodes, rows):
 
 for method in ("auto", "unbiased", "ridge", "truncated", "pinv"):
     feature(f"train, {method}, 64 outcomes", 300, "RidgeCV")(partial(training, method, 4))
-feature("train, auto, 12 measured bits", 100, "RidgeCV")(partial(training, "auto", 10))
+feature("train, auto, 12 measured bits", 50, "RidgeCV")(partial(training, "auto", 10))
 
 
 @feature("predict with error bars", 1000, "Ridge.predict, no error bars")
@@ -216,7 +216,7 @@ def _(rows):
 def _(rows):
     X = RNG.normal(size=(rows, 3))
     model = qelm.QELMClassifier(random_state=1).fit(X, X[:, 0] * X[:, 1] > 0)
-    batch = qelm.random_states(min(rows, 300), num_qubits=3, kind="product")
+    batch = qelm.random_states(rows, num_qubits=model.reservoir_.num_inputs, kind="pure")
     return lambda: model.fit(X, X[:, 0] * X[:, 1] > 0).predict(X), partial(
         tuned_aer, model.reservoir_, batch
     )

@@ -88,6 +88,19 @@ def test_fingerprints_tell_branches_apart():
     assert len({branching(condition, n) for condition in conditions * 2 for n in (1, 5)}) == 10
 
 
+def test_while_loops_and_switches_run():
+    circuit = QuantumCircuit(2, 1)
+    circuit.h(1)
+    circuit.measure(1, 0)
+    with circuit.while_loop((circuit.clbits[0], 1)):
+        circuit.h(1)
+        circuit.measure(1, 0)
+    with circuit.switch(circuit.cregs[0]) as case, case(0):
+        circuit.x(1)
+    data = qelm.run(qelm.Reservoir(circuit, injections=2, measure="nodes"), ["0"], shots=50)
+    assert data.counts.tolist() == [[0, 50]]
+
+
 def test_a_reset_in_a_branch_has_its_error():
     reservoir = branching(lambda bits: (bits[0], 1))
     data = qelm.run(reservoir, ["0"], backend=AerSimulator(), reset_error=0.3, seed=1)

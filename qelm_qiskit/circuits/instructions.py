@@ -20,7 +20,7 @@ from qiskit.circuit.library import (
 )
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Statevector
-from qiskit.transpiler.passes import HighLevelSynthesis
+from qiskit.transpiler.passes import HighLevelSynthesis, UnrollForLoops
 
 from qelm_qiskit.data.checks import Array, check_entries, check_type
 
@@ -41,6 +41,8 @@ def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
             f"{circuit.layout.final_index_layout()}. Pass the original, and a layout to the run."
         )
     plain = circuit.copy() if all(map(_is_plain, circuit.data)) else _inline_own_gates(circuit)
+    if "for_loop" in plain.count_ops():  # Written out, a loop can be computed exactly.
+        plain = UnrollForLoops()(plain)
     if not _PLAIN.issuperset(plain.count_ops()):
         # Nodes hold a state between injections, so no qubit may be borrowed as a clean ancilla.
         unroll = HighLevelSynthesis(

@@ -14,6 +14,7 @@ from qelm_qiskit.data.checks import (
     check_integer,
     check_size,
     describe,
+    read_only,
     row_chunks,
 )
 
@@ -69,7 +70,8 @@ def counts_matrix(results: Any, num_bits: int | None = None) -> Array:
             return _count_dictionaries(results, num_bits)
         if all(isinstance(item, BitArray) for item in results):
             _common_width({item.num_bits for item in results}, num_bits)
-            return np.concatenate([count_bits(item) for item in results])
+            tables = [count_bits(item) for item in results]
+            return read_only(tables[0] if len(tables) == 1 else np.concatenate(tables))
     raise TypeError(
         "counts must be a BitArray, or a list of BitArrays or of count dictionaries, "
         f"got {describe(results)}."
@@ -109,9 +111,11 @@ def _count_dictionaries(results: Sequence[Mapping[Any, Any]], num_bits: int | No
     counts = empty_counts(len(results), num_bits, float)
     if needed > num_bits:
         raise ValueError(f"counts must have outcomes of {num_bits} bits, got one of {needed}.")
+    column = {key: value for key, (value, _) in parsed.items()}
+    synonyms = len(set(column.values())) < len(column)
     for row, result in enumerate(results):
-        columns = [parsed[key][0] for key in result]
-        if len(set(columns)) < len(columns):
+        columns = np.fromiter(map(column.__getitem__, result), int, len(result))
+        if synonyms and len(set(columns)) < len(columns):
             raise ValueError(
                 f"counts must name each outcome once, but row {row} has {describe(list(result))}."
             )

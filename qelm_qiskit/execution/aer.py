@@ -7,6 +7,7 @@ import numpy as np
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES, Instruction, get_control_flow_name_mapping
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
+from qiskit.quantum_info import Kraus
 from qiskit.result import Result
 from qiskit.transpiler import Target
 from qiskit_aer import AerSimulator
@@ -24,7 +25,7 @@ from qelm_qiskit.execution.transfer import MAX_GATE_QUBITS, TransferCircuit
 _EXACT_METHODS = ("automatic", "density_matrix", "statevector")
 # Gates times density-matrix entries in one call to Aer: a few seconds, between progress updates.
 _WORK_PER_CALL = 2**32
-_MIN_ROWS_TO_TRANSFER = 32
+_MIN_ROWS_TO_TRANSFER = 16
 _STRUCTURE = {"barrier", "delay", "measure", "reset", "store", "kraus", *CONTROL_FLOW_OP_NAMES}
 
 
@@ -64,7 +65,9 @@ def with_reset_errors(circuit: QuantumCircuit, errors: Sequence[float]) -> Quant
             instruction = instruction.replace(operation.replace_blocks(blocks))
         noisy.append(instruction)
         if instruction.name == "reset" and (error := errors[qubits[0]]):
-            noisy.append(pauli_error([("X", error), ("I", 1 - error)]), qubits)
+            # Inside a branch, Aer takes Kraus operators but not its own errors.
+            flip = Kraus([np.sqrt(1 - error) * np.eye(2), np.sqrt(error) * np.eye(2)[::-1]])
+            noisy.append(flip.to_instruction(), qubits)
     return noisy
 
 

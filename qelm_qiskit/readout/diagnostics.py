@@ -64,7 +64,7 @@ def diagnose(data: Dataset) -> Diagnostics:
 
 def diagnose_training(training: TrainingSet) -> Diagnostics:
     """Return the diagnostics of a training set."""
-    if training.shots > 1e9:
+    if training.precise:
         values = decompose(training.frequencies).values
     else:
         # Putting the mean back adds one row to the centred spectrum.

@@ -43,7 +43,7 @@ def fit_truncated(training: TrainingSet, labels: Array, rank: int | None) -> Fit
             "rank must be given for method='truncated' where the data have no states, got None. "
             "The usual choice is polynomial_dimension(num_inputs, injections)."
         )
-    solution = solve_truncated(training.frequencies, labels, rank)
+    solution = solve_truncated(training.frequencies, labels, rank, precise=training.precise)
     return _fixed(training, solution, f"pseudoinverse truncated at rank {rank}")
 
 

@@ -73,7 +73,7 @@ def solve_pinv(frequencies: Array, labels: Array) -> Solution:
     return Solution(right / values @ scores, held_out, len(values))
 
 
-def solve_truncated(frequencies: Array, labels: Array, rank: int) -> Solution:
+def solve_truncated(frequencies: Array, labels: Array, rank: int, *, precise: bool) -> Solution:
     """Solve eq. 11 with only the `rank` largest singular values."""
 
     def weights(spectrum: Spectrum, known: Array) -> Array:
@@ -85,7 +85,7 @@ def solve_truncated(frequencies: Array, labels: Array, rank: int) -> Solution:
         return solve_pinv(frequencies, labels)
     compact, held_out = whole.left * whole.values, labels.copy()
     for fold in folds(len(labels)):
-        rest = decompose(np.delete(compact, fold, axis=0))
+        rest = decompose(np.delete(compact, fold, axis=0), precise=precise)
         held_out[fold] -= compact[fold] @ weights(rest, np.delete(labels, fold, axis=0))
     return Solution(weights(whole, labels), held_out, rank)
 

@@ -31,6 +31,11 @@ class TrainingSet:
         shots = self.data.shots
         return float(shots[0] if shots.min() == shots.max() else 1 / np.mean(1 / shots))
 
+    @property
+    def precise(self) -> bool:
+        """Whether the shot noise is so small that a Gram matrix's rounding error would show."""
+        return self.shots > 1e9
+
     @cached_property
     def dimension(self) -> int | None:
         """The number of monomials (eq. 28), if the size of the inputs is known."""
@@ -43,7 +48,7 @@ class TrainingSet:
     @cached_property
     def centred(self) -> Spectrum:
         """The spectrum of the frequencies less their mean."""
-        spectrum = decompose(self.frequencies - self.mean, precise=self.shots > 1e9)
+        spectrum = decompose(self.frequencies - self.mean, precise=self.precise)
         # Subtracting the mean leaves rounding error at the scale of the mean.
         real = spectrum.values > 1e-15 * np.sqrt(len(self)) * np.linalg.norm(self.mean)
         return Spectrum(*(part[..., : np.count_nonzero(real)] for part in spectrum))

@@ -48,7 +48,9 @@ class Numbers:
         joined = "\n".join(["", *distinct, ""])
         if not _NOT_PLAIN.search(joined):
             with suppress(ValueError):
-                self._values = np.array(cells, dtype=float)
+                # Counts repeat, and looking one up is faster than parsing it again.
+                plain = {cell: float(cell) for cell in distinct}
+                self._values = np.fromiter(map(plain.__getitem__, cells), float, len(cells))
                 self.marks = {"."} if "." in joined else set()
                 return
         parsed = {cell: _parse(cell) for cell in distinct}

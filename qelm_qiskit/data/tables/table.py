@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class Table:
             raise ValueError(f"{self.source} must have rows below its header, got none.")
         self.row_numbers = [number for number, _ in rows]
         width = max(len(self.names), *(len(cells) for _, cells in rows))
-        grid = [cell for _, cells in rows for cell in cells + ("",) * (width - len(cells))]
+        grid = list(chain.from_iterable(cells + ("",) * (width - len(cells)) for _, cells in rows))
         self.cells = [grid[column::width] for column in range(width)]
         self.names += [""] * (width - len(self.names))
         self.numbers = [Numbers(cells, truth=i not in wanted) for i, cells in enumerate(self.cells)]

@@ -72,7 +72,11 @@ def csv_lines(
 def _guarded(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Iterator[list[Any]]:
     yield [guard(name) for name in header]
     for row in rows:
-        yield [guard(x) if isinstance(x, str) else x if math.isfinite(x) else None for x in row]
+        yield [x if type(x) is int else _guarded_cell(x) for x in row]
+
+
+def _guarded_cell(cell: str | float) -> str | float | None:
+    return guard(cell) if isinstance(cell, str) else cell if math.isfinite(cell) else None
 
 
 def _write_workbook(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
