@@ -128,6 +128,7 @@ def readout(seeds, measured):
         results = [against_peers(data[a], data[b], qelm.pauli_labels(2)) for a, b in halves]
         rows.append([path.stem, *np.median(results, axis=0)])
     print_table(["Data", "auto / best peer", "Coverage"], rows)
+    print(f"Cells with coverage outside 92% to 98%: {(np.abs(grid[:, 1] - 0.95) > 0.03).sum()}\n")
 
 
 def speed():

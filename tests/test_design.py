@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit_ibm_runtime.fake_provider import FakeFez
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
 
 import qelm_qiskit as qelm
 from qelm_qiskit.design.objective import Objective
@@ -81,9 +81,19 @@ def test_designed_tomography_reaches_a_tight_povm(num_inputs, nodes):
     assert held_out_mse(tuned, paulis, states, shots=1000) < 1.25 * (m + 1 - 1 / (m + 1)) / 1000
 
 
+def test_a_design_without_a_backend_keeps_gaining_from_shots_on_a_device():
+    states, start = qelm.random_states(300, seed=3), qelm.random_reservoir(2, injections=2, seed=3)
+    tuned, backend = qelm.design_reservoir(start, qelm.purity, states[:200], seed=3), FakeFez()
+    few, many = (
+        qelm.predicted_mse(tuned, qelm.purity, states, shots=n, backend=backend)
+        for n in (4096, 65_536)
+    )
+    assert few / many > 13
+
+
 def test_design_adapts_to_noise_that_would_dominate_at_many_shots():
     states, start = qelm.random_states(200, seed=1), qelm.random_reservoir(2, injections=2, seed=2)
-    shots, backend = 10**5, FakeFez()
+    shots, backend = 10**5, FakeManilaV2()
     ideal = qelm.design_reservoir(start, qelm.purity, states, shots=shots, seed=1, starts=4)
     adapted = qelm.design_reservoir(
         ideal, qelm.purity, states, shots=shots, backend=backend, starts=1

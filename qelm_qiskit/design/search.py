@@ -1,5 +1,6 @@
 """A global search over angles: many starts, hops from the best of them, and a final polish."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +28,13 @@ class _Optimum(NamedTuple):
 
 
 def search_angles(
-    objective: Objective, shots: int, starts: int, rng: np.random.Generator
+    objective: Objective,
+    shots: int,
+    starts: int,
+    rng: np.random.Generator,
+    fragility: Callable[[Array], float],
 ) -> list[Array]:
-    """Return the angles of the best few optima, best first."""
+    """Return the angles of the best few optima, best first. `fragility` breaks ties."""
     own = objective.tunable.angles
     shots = min(shots, _MAX_SHOTS)
 
@@ -50,17 +55,21 @@ def search_angles(
             optimum = _best([optimum, nearby], 1)[0]
         return optimum
 
+    def ranked(optima: list[_Optimum]) -> list[Array]:
+        optima = _best(optima, len(optima))
+        tied = sum(optimum.log_mse < optima[0].log_mse + _TIE for optimum in optima)
+        angles = [optimum.angles for optimum in optima]
+        return [*sorted(angles[:tied], key=fragility), *angles[tied:]][:_FINALISTS]
+
     # Threads only slow down matrices this small.
     with progress_bar(starts + _FINALISTS, "Designing", "run") as bar, threadpool_limits(1):
         points = [own, *rng.uniform(-np.pi, np.pi, (starts - 1, len(own)))]
-        leaders = _best([descend(angles) for angles in points], max(starts // 4, _FINALISTS))
+        found = _best([descend(angles) for angles in points], starts)
         # Where the starts disagree, better optima lie near good ones, not only the best.
-        if leaders[:_FINALISTS][-1].log_mse > leaders[0].log_mse + _TIE:
-            leaders = [hop(leader) for leader in leaders]
-        polished = [
-            descend(angles, _POLISHING_STEPS, 1e-7) for _, angles in _best(leaders, _FINALISTS)
-        ]
-    return [angles for _, angles in _best(polished, _FINALISTS)]
+        if found[:_FINALISTS][-1].log_mse > found[0].log_mse + _TIE:
+            found = [hop(leader) for leader in found[: max(starts // 4, _FINALISTS)]]
+        polished = [descend(angles, _POLISHING_STEPS, 1e-7) for angles in ranked(found)]
+        return ranked(polished)
 
 
 def nudge_angles(objective: Objective, shots: int, angles: Array, radius: float) -> Array:

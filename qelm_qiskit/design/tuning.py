@@ -1,10 +1,11 @@
 """Designing a reservoir for a target, and predicting its error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit.providers import BackendV2
+from qiskit.quantum_info import Kraus
 
 from qelm_qiskit.circuits.injection import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -26,6 +27,9 @@ from qelm_qiskit.execution.placement import is_device, place
 from qelm_qiskit.execution.run import run
 from qelm_qiskit.theory.frames import best_mse
 
+_DECAY = 0.02
+# Decay needs density matrices, which would cost more than the search beyond this.
+_MAX_DECAYING_NODES = 6
 _ROUNDS = 8
 _FIRST_RADIUS = 0.08
 _WORTHWHILE_GAIN = 0.015
@@ -104,8 +108,17 @@ def design_reservoir(
         table = _probabilities(Experiment(tuned, states), backend, layout)
         return _Candidate(best_mse(table, labels, shots), tuned, table, angles)
 
+    def fragility(angles: Array) -> float:
+        if reservoir.injections == 1 or reservoir.num_nodes > _MAX_DECAYING_NODES:
+            return 0.0
+        decaying = _with_decay(objective.tunable.reservoir(angles))
+        # At more shots, the bias that decay leaves outweighs the differences in shot noise.
+        return best_mse(run(decaying, states, shots=None).frequencies, labels, 100 * shots)
+
     given = rate(None)
-    finalists = search_angles(objective, shots, starts, rng)[: 1 if backend is None else None]
+    finalists = search_angles(objective, shots, starts, rng, fragility)[
+        : 1 if backend is None else None
+    ]
     best = min([given, *map(rate, finalists)], key=lambda candidate: candidate.mse)
     radius = _FIRST_RADIUS
     for _ in progress_steps(_ROUNDS if backend else 0, "Adapting to the noise", "round"):
@@ -138,6 +151,15 @@ def predicted_mse(
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     labels = _labels(experiment, target)
     return best_mse(_probabilities(experiment, _simulable(backend), layout), labels, shots)
+
+
+def _with_decay(reservoir: Reservoir) -> Reservoir:
+    """Let the nodes relax before each step, as they would on any device."""
+    damping = Kraus([np.diag([1, np.sqrt(1 - _DECAY)]), np.sqrt(_DECAY) * np.eye(2, k=1)])
+    circuit = reservoir.circuit.copy_empty_like()
+    for node in range(reservoir.num_inputs, reservoir.num_qubits):
+        circuit.append(damping.to_instruction(), [node])
+    return replace(reservoir, circuit=circuit.compose(reservoir.circuit))
 
 
 def _simulable(backend: BackendV2 | str | None) -> BackendV2 | None:

@@ -85,9 +85,7 @@ class Estimator:
         # An excess that chance could explain scales with the noise. The rest stays at any shots.
         scale = np.clip(seen / (shot + floor), 1, 1 + 2 * chance)
         # With few rows per feature the model doubts itself more than the held-out rows justify.
-        doubt = np.clip(
-            (seen * (1 + chance) - shot) / floor, np.minimum(chance * seen / floor, 1), 1
-        )
+        doubt = np.clip((seen - shot) / floor, np.minimum(chance * seen / floor, 1), 1)
         unexplained = (seen - scale * (shot + floor)).clip(0)
         return replace(
             self, shot_scale=scale, model_scale=scale * doubt, variance_floor=unexplained
