@@ -28,7 +28,7 @@ def examples(page):
 
 @pytest.mark.examples
 @pytest.mark.parametrize(
-    "page", filter(examples, PAGES), ids=lambda page: str(page.relative_to(ROOT))
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: str(page.relative_to(ROOT))
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "circuits", tmp_path / "circuits")

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -355,14 +356,15 @@ TEXT = st.text("=+-@'\";,#\t\r\n aé01", max_size=5) | st.sampled_from(["Total",
     outcomes=st.sampled_from([2, 3, 8, 25]).map(range) | st.sets(st.integers(-1, 12), min_size=2),
     suffix=st.sampled_from([".csv", ".tsv"]),
 )
-@pytest.mark.filterwarnings("ignore:.*no column for the outcome")
 def test_an_export_reads_back_and_holds_no_formula(tmp_path, rows, outcomes, suffix):
     ids, label = zip(*rows, strict=True)
     names = tuple(map(str, sorted(outcomes)))
     counts = np.random.default_rng(0).integers(1, 5000, (len(rows), len(names)))
     path = tmp_path / f"export{suffix}"
     qelm.write_table(qelm.Dataset(counts, ids=ids, labels={"=y": label}, outcomes=names), path)
-    back = qelm.read_counts(path)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*no column for the outcome")
+        back = qelm.read_counts(path)
     assert (tuple(back.ids), tuple(back.labels["=y"])) == (ids, label)
     assert (back.outcomes or tuple(map(str, range(back.num_outcomes)))) == names
     np.testing.assert_array_equal(back.counts, counts)

@@ -104,7 +104,7 @@ def test_a_reservoir_with_feedforward_is_planned(manila):
         ({"reset": "reset_2"}, "reset must be one of 'reset', got"),
         ({"shots": None}, "shots must be an integer"),
         ({"shots": 10**12}, "fit into 1000 jobs"),
-        ({"states": swept("ry", lambda a: 1 / a, [1, 0])}, "finite real angles"),
+        ({"states": swept("ry", lambda a: 1 / a, [1, 0])}, r"real and finite .* index \[1\]"),
         ({"states": swept("ry", lambda a: a, np.zeros(200_000))}, "service's limits"),
         ({"options": {"twirl": True}}, "runtime's sampler options"),
         ({"options": {"environment": {"private": True}}}, "loses the result"),

@@ -61,13 +61,10 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
         if isinstance(angle, ParameterExpression) or entry.name == "rzz"
     }
     for name, angle in angles:
-        needed = f"states must give finite real angles, but {name}({angle})"
         try:
             found = angle_values(angle, columns)
-        except (ArithmeticError, TypeError, RuntimeError) as error:
-            raise ValueError(f"{needed} does not: {error}") from None
-        if not np.isfinite(found).all():
-            raise ValueError(f"{needed} does not in row {np.argmin(np.isfinite(found))}.")
+        except (ArithmeticError, RuntimeError) as error:
+            raise ValueError(f"The angle {angle} has no value in some row: {error}") from None
         if name == "rzz" and not 0 <= found.min() <= found.max() <= np.pi / 2 + 1e-10:
             raise ValueError(
                 f"A device's rzz gates need angles from 0 to pi/2, got {found.min():.3g} to "
