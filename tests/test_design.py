@@ -1,7 +1,9 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeFez
 
 import qelm_qiskit as qelm
 from qelm_qiskit.design.objective import Objective
@@ -92,9 +94,10 @@ def test_a_design_without_a_backend_keeps_gaining_from_shots_on_a_device():
 
 
 def test_design_adapts_to_noise_that_would_dominate_at_many_shots():
-    states, start = qelm.random_states(200, seed=1), qelm.random_reservoir(2, injections=2, seed=2)
-    shots, backend = 10**5, FakeManilaV2()
-    ideal = qelm.design_reservoir(start, qelm.purity, states, shots=shots, seed=1, starts=4)
+    # A fixed noiseless optimum: which one a search finds depends on rounding.
+    circuit = qelm.load_circuit(Path(__file__).parents[1] / "circuits/purity_reservoir.qasm")
+    ideal, states = qelm.Reservoir(circuit, injections=2), qelm.random_states(200, seed=1)
+    shots, backend = 10**5, FakeFez()
     adapted = qelm.design_reservoir(
         ideal, qelm.purity, states, shots=shots, backend=backend, starts=1
     )
