@@ -52,8 +52,21 @@ def chi_squared_p(counts, expected):
     return stats.chi2.sf(statistic, used.sum() - len(counts))
 
 
-def measuring_step(feedforward=False):
-    """A step on three qubits that measures a node midway."""
+def resetting_step():
+    """A step on three qubits that is not unitary."""
+    circuit = QuantumCircuit(3)
+    circuit.ry(0.9, 1)
+    circuit.cx(0, 1)
+    circuit.cry(0.7, 1, 2)
+    circuit.reset(1)
+    circuit.cry(1.1, 2, 1)
+    circuit.rx(0.4, 2)
+    circuit.ry(0.8, 0)
+    return circuit
+
+
+def measuring_circuit(feedforward=False):
+    """A circuit on three qubits that measures one of them midway."""
     circuit = QuantumCircuit(3, 1)
     circuit.ry(0.9, 1)
     circuit.cx(0, 1)

@@ -11,7 +11,7 @@ from tests import oracle
 
 
 def every_rotation():
-    circuit = oracle.measuring_step()
+    circuit = oracle.resetting_step()
     circuit.r(0.3, 0.9, 0)
     circuit.cx(2, 0)
     circuit.p(0.4, 0)

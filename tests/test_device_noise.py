@@ -132,7 +132,7 @@ def own_inputs(rows):
             qelm.random_reservoir(2, num_inputs=2, injections=2, seed=1),
             qelm.random_states(40, num_qubits=2, seed=2),
         ),
-        (qelm.Reservoir(oracle.measuring_step(), injections=2), own_inputs(40)),
+        (qelm.Reservoir(oracle.resetting_step(), injections=2), own_inputs(40)),
     ],
     ids=["grid", "pure grid", "two qubits", "own circuits"],
 )

@@ -94,6 +94,8 @@ def test_bad_reservoirs_are_named():
         qelm.Reservoir(circuit, measure="node")
     with pytest.raises(TypeError, match=r"injections must be an integer .* got 1\.5"):
         qelm.Reservoir(circuit, injections=1.5)
+    with pytest.raises(ValueError, match="no measurements"):
+        qelm.Reservoir(oracle.measuring_circuit())
     circuit.rx(Parameter("a"), 0)
     with pytest.raises(ValueError, match="no free parameters"):
         qelm.Reservoir(circuit)

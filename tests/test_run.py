@@ -153,20 +153,24 @@ def test_a_seed_repeats_a_run(route):
 
 @pytest.mark.parametrize("route", EXACT_ROUTES)
 def test_a_measurement_midway_is_exact(route):
-    reservoir = qelm.Reservoir(oracle.measuring_step(), injections=2)
-    states = qelm.random_states(3, seed=1)
-    data = qelm.run(reservoir, states, shots=None, backend=EXACT_ROUTES[route]())
-    np.testing.assert_allclose(data.frequencies, oracle.probabilities(reservoir, states), atol=1e-9)
+    reservoir, circuit = qelm.random_reservoir(2, injections=2, seed=1), oracle.measuring_circuit()
+    data = qelm.run(
+        reservoir, qelm.Preparation(circuit, [1]), shots=None, backend=EXACT_ROUTES[route]()
+    )
+    expected = oracle.probabilities(reservoir, [oracle.prepared_state(circuit, [1])])
+    np.testing.assert_allclose(data.frequencies, expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(
     "backend", [None, AerSimulator(), GenericBackendV2(5, control_flow=True, seed=1)]
 )
 def test_feedforward_is_sampled(backend):
-    reservoir = qelm.Reservoir(oracle.measuring_step(feedforward=True), injections=2)
-    states = qelm.random_states(2, seed=1)
+    reservoir = qelm.random_reservoir(1, injections=2, reps=1, seed=1)
+    states = qelm.Preparation(oracle.measuring_circuit(feedforward=True), [2])
     data = qelm.run(reservoir, states, shots=2000, backend=backend, seed=1)
-    expected = oracle.probabilities(qelm.Reservoir(oracle.measuring_step(), injections=2), states)
+    expected = oracle.probabilities(
+        reservoir, [oracle.prepared_state(oracle.measuring_circuit(), [2])]
+    )
     np.testing.assert_allclose(data.frequencies, expected, atol=0.04)
     with pytest.raises(ValueError, match="control flow"):
         qelm.run(reservoir, states, shots=None, backend=backend)

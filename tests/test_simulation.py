@@ -39,8 +39,8 @@ def test_every_route_matches_density_matrix(inputs, nodes, injections, measure, 
 
 
 @pytest.mark.parametrize("measure", ["all", "nodes"])
-def test_every_route_handles_a_step_that_measures_and_resets(measure):
-    circuit = oracle.measuring_step()
+def test_every_route_handles_a_step_that_resets(measure):
+    circuit = oracle.resetting_step()
     circuit.reset(2)
     circuit.cry(0.5, 0, 2)
     reservoir = qelm.Reservoir(circuit, injections=3, measure=measure)

@@ -8,8 +8,10 @@ from qiskit_aer import AerSimulator
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qelm_qiskit as qelm
+from qelm_qiskit.circuits.digest import circuit_digest
 from tests import oracle
 
+READ_INPUT = qelm.Reservoir(QuantumCircuit(2))
 STATES = qelm.random_states(3, seed=1)
 
 
@@ -44,7 +46,7 @@ def test_circuits_that_would_mislead_are_refused():
     with nested.for_loop(range(2)), nested.if_test((0, 1)):
         nested.x(0)
     with pytest.raises(ValueError, match="nest control flow"):
-        qelm.Reservoir(nested)
+        qelm.Preparation(nested, [0])
     circuit.ry((Parameter("a") - 1).log(), 0)
     with pytest.raises(ValueError, match=r"real and finite for all values, .* index \[1\]"):
         qelm.run(qelm.random_reservoir(1), qelm.Preparation(circuit, [0], [2, 0.5]))
@@ -74,10 +76,10 @@ def branching(condition, repeats=1):
         circuit.h(0)
     with circuit.if_test(condition(circuit.clbits)):
         circuit.reset(1)
-    return qelm.Reservoir(circuit, measure="nodes")
+    return qelm.Preparation(circuit, [1])
 
 
-def test_fingerprints_tell_branches_apart():
+def test_digests_tell_branches_apart():
     conditions = [
         lambda bits: (bits[0], 1),
         lambda bits: (bits[0], 0),
@@ -85,7 +87,8 @@ def test_fingerprints_tell_branches_apart():
         lambda bits: expr.lift(bits[0]),
         lambda bits: expr.logic_not(bits[0]),
     ]
-    assert len({branching(condition, n) for condition in conditions * 2 for n in (1, 5)}) == 10
+    circuits = [branching(condition, n).circuit for condition in conditions * 2 for n in (1, 5)]
+    assert len(set(map(circuit_digest, circuits))) == 10
 
 
 def test_while_loops_and_switches_run():
@@ -97,11 +100,11 @@ def test_while_loops_and_switches_run():
         circuit.measure(1, 0)
     with circuit.switch(circuit.cregs[0]) as case, case(0):
         circuit.x(1)
-    data = qelm.run(qelm.Reservoir(circuit, injections=2, measure="nodes"), ["0"], shots=50)
-    assert data.counts.tolist() == [[0, 50]]
+    data = qelm.run(READ_INPUT, qelm.Preparation(circuit, [1]), shots=50)
+    assert data.counts.tolist() == [[0, 0, 50, 0]]
 
 
 def test_a_reset_in_a_branch_has_its_error():
-    reservoir = branching(lambda bits: (bits[0], 1))
-    data = qelm.run(reservoir, ["0"], backend=AerSimulator(), reset_error=0.3, seed=1)
-    assert data.frequencies[0, 1] == pytest.approx(0.3, abs=0.03)
+    inputs = branching(lambda bits: (bits[0], 1))
+    data = qelm.run(READ_INPUT, inputs, backend=AerSimulator(), reset_error=0.3, seed=1)
+    assert data.frequencies[0, 2] == pytest.approx(0.3, abs=0.03)

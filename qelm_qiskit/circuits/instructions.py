@@ -1,6 +1,6 @@
 """Users' circuits in the plain form that every route runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -68,16 +68,6 @@ def located(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple
     index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
     for instruction in circuit.data:
         yield instruction, tuple(index[qubit] for qubit in instruction.qubits)
-
-
-def refuse_final_measurements(circuit: QuantumCircuit, qubits: Iterable[int]) -> None:
-    """Catch a leftover `measure_all`, which would silently dephase these qubits."""
-    last = {q: gate.name for gate, on in located(circuit) if gate.name != "barrier" for q in on}
-    if all(last.get(qubit) == "measure" for qubit in qubits):
-        raise ValueError(
-            "circuit must not end in measurements, which a run adds itself, got one that does. "
-            "Call circuit.remove_final_measurements() first."
-        )
 
 
 def angle_values(angle: ParameterExpression | float, columns: dict[object, Array]) -> Array:

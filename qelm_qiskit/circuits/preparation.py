@@ -10,7 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.transpiler.passes import RemoveResetInZeroState
 
-from qelm_qiskit.circuits.instructions import plain_circuit, refuse_final_measurements
+from qelm_qiskit.circuits.instructions import located, plain_circuit
 from qelm_qiskit.circuits.matrices import reduced_states
 from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
 from qelm_qiskit.data.checks import (
@@ -50,7 +50,12 @@ class Preparation:
         if "reset" in plain.count_ops():
             plain = RemoveResetInZeroState()(plain)
         qubits = _checked_qubits(circuit, qubits)
-        refuse_final_measurements(plain, qubits)
+        last = {q: gate.name for gate, on in located(plain) if gate.name != "barrier" for q in on}
+        if all(last.get(qubit) == "measure" for qubit in qubits):
+            raise ValueError(
+                "circuit must leave the qubits that it feeds in unmeasured, got one that ends by "
+                "measuring them. Call circuit.remove_final_measurements() first."
+            )
         values = select_columns(_checked_values(circuit, values), circuit, plain)
         vars(self).update(circuit=plain, qubits=qubits, values=frozen_copy(values, float))
 

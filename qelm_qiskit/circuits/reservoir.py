@@ -7,7 +7,8 @@ import numpy as np
 from qiskit import QuantumCircuit, qpy
 
 from qelm_qiskit.circuits.digest import circuit_digest
-from qelm_qiskit.circuits.instructions import plain_circuit, refuse_final_measurements
+from qelm_qiskit.circuits.instructions import plain_circuit
+from qelm_qiskit.circuits.matrices import has_branches
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.checks import MAX_MEASURED_BITS, check_choice, check_integer
 
@@ -37,6 +38,11 @@ class Reservoir:
 
     def __post_init__(self) -> None:
         circuit = plain_circuit(self.circuit)
+        if "measure" in circuit.count_ops() or has_branches(circuit):
+            raise ValueError(
+                "circuit must have no measurements or classical control flow, got one that has. "
+                "A run adds the measurements itself, so remove them (remove_final_measurements)."
+            )
         if circuit.num_parameters:
             raise ValueError(
                 f"circuit must have no free parameters, got {circuit.num_parameters}. "
@@ -54,8 +60,6 @@ class Reservoir:
                 f"qubit(s), got {circuit.num_qubits} qubit(s) in all."
             )
         check_integer("The number of measured bits", self.num_bits, maximum=MAX_MEASURED_BITS)
-        if circuit.num_clbits:
-            refuse_final_measurements(circuit, range(self.num_qubits))
 
     @property
     def num_qubits(self) -> int:

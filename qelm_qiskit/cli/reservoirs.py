@@ -34,7 +34,7 @@ def build_reservoir(options: Mapping[str, Any]) -> "qelm.Reservoir":
         )
     refuse_options(options, _SHAPE_OPTIONS, "a reservoir from a file")
     if not is_npz(Path(source)):
-        return qelm.Reservoir(_load_step(source), **settings)
+        return qelm.Reservoir(qelm.load_circuit(source), **settings)
     saved = qelm.Reservoir.load(source)
     for name, key in _SETTINGS.items():
         if options[name] not in (None, saved.settings[key]):
@@ -76,14 +76,3 @@ def save_reservoir(reservoir: "qelm.Reservoir", path: Path, *, force: bool) -> N
             return
     check_outputs([path], force=force)
     reservoir.save(path)
-
-
-def _load_step(path: str) -> Any:
-    circuit = qelm.load_circuit(path)
-    stripped = circuit.remove_final_measurements(inplace=False)
-    if stripped.count_ops().get("measure") != circuit.count_ops().get("measure"):
-        raise ValueError(
-            f"--reservoir must be one injection step, but {path!r} ends in measurements, which "
-            "would run after every injection. Remove them: qelm adds its own at the end."
-        )
-    return circuit

@@ -3,7 +3,6 @@
 import numpy as np
 
 from qelm_qiskit.circuits.injection import Experiment
-from qelm_qiskit.circuits.matrices import has_branches
 from qelm_qiskit.data.checks import MAX_BYTES, Array
 from qelm_qiskit.execution.sampling import draw_shots
 from qelm_qiskit.theory.simulation import cheapest_route
@@ -16,7 +15,7 @@ _AER_SECONDS_PER_AMPLITUDE = 5e-10
 def run_ideal(experiment: Experiment, shots: int | None, rng: np.random.Generator) -> Array:
     """Run by the cheapest exact route, and on Aer where there is none or sampling is cheaper."""
     reservoir, states = experiment.reservoir, experiment.states
-    if states is not None and not has_branches(reservoir.circuit):
+    if states is not None:
         step = Step(reservoir)
         route = cheapest_route(step, states)
         if route.num_bytes <= MAX_BYTES and route.seconds <= _sampling_seconds(experiment, shots):

@@ -12,7 +12,6 @@ from qelm_qiskit.circuits.matrices import (
     circuit_blocks,
     count_branches,
     fuse_blocks,
-    has_branches,
     merge_blocks,
 )
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -31,15 +30,10 @@ class Step:
         input_size: The dimension m of an input.
         node_size: The dimension of the nodes.
         size: The dimension of both together. Inputs are the low bits of an index.
-        branches: The number of Kraus operators, which is 1 unless the step resets or measures.
+        branches: The number of Kraus operators, which is 1 unless the step resets a qubit.
     """
 
     def __init__(self, reservoir: Reservoir) -> None:
-        if has_branches(reservoir.circuit):
-            raise ValueError(
-                "reservoir must have no classical control flow to be computed exactly, got one "
-                "that has. Run it with shots, and use EffectivePOVM.from_data."
-            )
         self.num_qubits = reservoir.num_qubits
         self.injections = reservoir.injections
         self.num_outcomes = reservoir.num_outcomes

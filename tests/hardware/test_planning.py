@@ -89,11 +89,11 @@ def test_reset_2_is_simulated_with_its_own_duration():
     assert data.provenance.details["input_wait"] == quick.input_wait
 
 
-def test_a_reservoir_with_feedforward_is_planned(manila):
-    reservoir = qelm.Reservoir(oracle.measuring_step(feedforward=True), injections=2)
-    assert plan(manila, reservoir=reservoir).circuit.count_ops()["if_else"] == 2
+def test_a_preparation_with_feedforward_is_planned(manila):
+    states = qelm.Preparation(oracle.measuring_circuit(feedforward=True), [2])
+    assert plan(manila, states=states).circuit.count_ops()["if_else"] == 2
     with pytest.raises(ValueError, match="cannot apply dynamical_decoupling"):
-        plan(manila, reservoir=reservoir, options={"dynamical_decoupling": {"enable": True}})
+        plan(manila, states=states, options={"dynamical_decoupling": {"enable": True}})
 
 
 @pytest.mark.parametrize(
