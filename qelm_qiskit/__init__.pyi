@@ -8,6 +8,7 @@ from .circuits.reservoir import Reservoir as Reservoir
 from .data.checks import QELMWarning as QELMWarning
 from .data.dataset import Dataset as Dataset
 from .data.polynomials import polynomial_dimension as polynomial_dimension
+from .data.provenance import Layout as Layout
 from .data.provenance import Provenance as Provenance
 from .data.states import as_states as as_states
 from .data.states import random_states as random_states

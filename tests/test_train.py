@@ -1,9 +1,10 @@
-import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+from qiskit.circuit import ParameterVector, QuantumCircuit
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
 from sklearn.linear_model import Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
@@ -120,20 +121,48 @@ def test_data_from_another_measurement_are_refused():
         assert readout.predict(other.frequencies).shape == (1,)
 
 
-def test_a_slow_preparation_is_pointed_out_and_can_be_trained_for():
-    reservoir, backend = qelm.random_reservoir(3, injections=2, seed=1), FakeManilaV2()
-    options = {"shots": 10**6, "backend": backend, "seed": 1}
-    slow = qelm.run(reservoir, qelm.Preparation.from_states(STATES[100:], delay=2e-5), **options)
-    readout = qelm.train(qelm.run(reservoir, STATES[:100], **options), "X")
+def slow_pair(seconds):
+    circuit, (mixing, turn) = QuantumCircuit(2), ParameterVector("angle", 2)
+    circuit.delay(seconds, unit="s")
+    circuit.ry(mixing, 0)
+    circuit.cx(0, 1)
+    circuit.rx(turn, 0)
+    return qelm.Preparation(circuit, [0], np.random.default_rng(4).uniform(0.3, 2.8, (200, 2)))
+
+
+@pytest.mark.parametrize("seconds", [5e-6, 1e-5])
+def test_a_slow_preparation_widens_the_error_bars_until_training_waits_as_long(seconds):
+    circuit = qelm.load_circuit(Path(__file__).parents[1] / "circuits/purity_reservoir.qasm")
+    reservoir = qelm.Reservoir(circuit, injections=2)
+    options = {"shots": 10**4, "backend": FakeFez(), "seed": 1}
+    slow = qelm.run(reservoir, slow_pair(seconds), **options)
+    true = qelm.purity(slow.states)
+
+    quick = qelm.run(reservoir, STATES, layout=tuple(slow.layout), **options)
     with pytest.warns(qelm.QELMWarning) as caught:
-        biased = readout.predict(slow)
-    delay = float(re.search(r"delay=(.*)\)", str(caught[0].message))[1])
-    padded = qelm.run(reservoir, qelm.Preparation.from_states(STATES[:100], delay=delay), **options)
-    errors = [
-        np.mean((x - TRUE[100:, 0]) ** 2) for x in (qelm.train(padded, "X").predict(slow), biased)
-    ]
-    assert delay == pytest.approx(2e-5, rel=0.01)
-    assert errors[0] < errors[1] / 10
+        biased, wide = qelm.train(quick, qelm.purity).predict(slow, return_std=True)
+    assert any("layout of these data" in str(warning.message) for warning in caught)
+    assert np.mean(abs(biased - true) < 1.96 * wide) > 0.92
+    assert np.mean(wide**2) < 3 * np.mean((biased - true) ** 2)
+
+    patient = qelm.run(reservoir, STATES, layout=slow.layout, **options)
+    assert patient.layout.preparation_time == slow.layout.preparation_time
+    values, errors = qelm.train(patient, qelm.purity).predict(slow, return_std=True)
+    assert abs(np.mean(values - true)) < abs(np.mean(biased - true)) / 3
+    assert np.mean(abs(values - true) < 1.96 * errors) > 0.88
+
+
+def test_a_saved_layout_repeats_the_wait_exactly(tmp_path):
+    reservoir = qelm.random_reservoir(1, injections=2, seed=1)
+    options = {"shots": None, "backend": FakeManilaV2()}
+    slow = qelm.run(reservoir, slow_pair(1e-5), **options)
+    slow.save(tmp_path / "slow.npz")
+    layout = qelm.Dataset.load(tmp_path / "slow.npz").layout
+    for inputs in (slow_pair(1e-5), slow_pair(0)):
+        again = qelm.run(reservoir, inputs, layout=layout, **options)
+        np.testing.assert_allclose(again.frequencies, slow.frequencies, atol=2e-3)
+    hasty = qelm.run(reservoir, slow_pair(0), layout=list(layout), **options)
+    assert np.abs(hasty.frequencies - slow.frequencies).max() > 0.02
 
 
 def test_named_outcomes_are_matched_by_name(data):

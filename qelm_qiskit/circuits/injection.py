@@ -1,6 +1,5 @@
 """The whole experiment as one circuit: prepare, interact, reset, repeat, measure."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -54,19 +53,20 @@ class Experiment:
 
     def circuit(self) -> QuantumCircuit:
         """Return the logical circuit."""
-        return self.assemble(
-            self.preparation.circuit, self.preparation_wires, self.reservoir.circuit
-        )
+        return self.assemble(self.preparation.circuit, self.reservoir.circuit)
 
     def values(self, circuit: QuantumCircuit) -> Array:
         """Return one row per input for the parameters of a circuit made from this experiment."""
         return select_columns(self.preparation.values, self.preparation.circuit, circuit)
 
     def assemble(
-        self, prepare: QuantumCircuit, wires: Sequence[int], step: QuantumCircuit
+        self, prepare: QuantumCircuit, step: QuantumCircuit, pause: int = 0
     ) -> QuantumCircuit:
-        """Join a preparation on the given wires and a step, which may both be transpiled."""
-        reservoir = self.reservoir
+        """Join a preparation and a step, which may both be transpiled.
+
+        `pause` adds that many ticks of a device's clock between injections.
+        """
+        reservoir, wires = self.reservoir, self.preparation_wires
         sizes = {
             "input": reservoir.num_inputs,
             "node": reservoir.num_nodes,
@@ -75,15 +75,18 @@ class Experiment:
         outcome = ClassicalRegister(reservoir.num_bits, OUTCOME_REGISTER)
         registers = [QuantumRegister(size, name) for name, size in sizes.items() if size]
         circuit = QuantumCircuit(*registers, outcome, name="qelm")
-        prepare_bits = _add_bits(circuit, prepare.num_clbits, "preparation_bits")
-        step_bits = _add_bits(circuit, step.num_clbits, "reservoir_bits")
+        if prepare.num_clbits:
+            circuit.add_register(ClassicalRegister(prepare.num_clbits, "preparation_bits"))
+        prepare_bits = circuit.clbits[reservoir.num_bits :]
         for injection in range(reservoir.injections):
             if injection:
+                if pause:  # Before the reset, it leaves the next input as it is.
+                    circuit.delay(pause, wires)
                 circuit.reset(sorted(wires))
             circuit.compose(prepare, wires, prepare_bits, inplace=True)
             # Barriers keep the step's gates and timing the same whatever prepares the input.
             circuit.barrier()
-            circuit.compose(step, range(reservoir.num_qubits), step_bits, inplace=True)
+            circuit.compose(step, range(reservoir.num_qubits), inplace=True)
             circuit.barrier()
         circuit.measure(reservoir.measured_qubits, outcome)
         return circuit
@@ -106,11 +109,3 @@ def build_circuit(reservoir: Reservoir, states: Inputs) -> tuple[QuantumCircuit,
     experiment = Experiment(reservoir, states)
     circuit = experiment.circuit()
     return circuit, experiment.values(circuit)
-
-
-def _add_bits(circuit: QuantumCircuit, size: int, name: str) -> list[object]:
-    if not size:
-        return []
-    register = ClassicalRegister(size, name)
-    circuit.add_register(register)
-    return list(register)

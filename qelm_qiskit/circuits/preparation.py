@@ -16,13 +16,12 @@ from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
 from qelm_qiskit.data.checks import (
     Array,
     check_integer,
-    check_number,
     check_real_array,
     describe,
     frozen_copy,
     read_only,
 )
-from qelm_qiskit.data.states import ROUNDING_ERROR, StatesLike, all_pure, as_states, count_qubits
+from qelm_qiskit.data.states import ROUNDING_ERROR, all_pure, count_qubits
 
 MAX_SYNTHESISED_QUBITS = 6
 
@@ -58,19 +57,6 @@ class Preparation:
             )
         values = select_columns(_checked_values(circuit, values), circuit, plain)
         vars(self).update(circuit=plain, qubits=qubits, values=frozen_copy(values, float))
-
-    @classmethod
-    def from_states(cls, states: StatesLike, *, delay: float = 0) -> "Preparation":
-        """Return the circuit that `run` makes for these states, after a wait.
-
-        On a device the nodes decay while each input is made. If your own circuit takes longer than
-        this one, train with the difference as `delay`, in seconds, and the readout allows for it.
-        """
-        plain = prepare_states(as_states(states))
-        circuit = plain.circuit.copy_empty_like()
-        if check_number("delay", delay, maximum=1):
-            circuit.delay(delay, unit="s")
-        return cls(circuit.compose(plain.circuit), plain.qubits, plain.values)
 
     @cached_property
     def states(self) -> Array | None:

@@ -43,6 +43,7 @@ class Reservoir:
                 "circuit must have no measurements or classical control flow, got one that has. "
                 "A run adds the measurements itself, so remove them (remove_final_measurements)."
             )
+        circuit = _without_clbits(circuit) if circuit.num_clbits else circuit
         if circuit.num_parameters:
             raise ValueError(
                 f"circuit must have no free parameters, got {circuit.num_parameters}. "
@@ -121,3 +122,10 @@ class Reservoir:
         """Read a reservoir that `save` wrote."""
         with read_archive(path, "Reservoir") as (settings, arrays):
             return Reservoir(qpy.load(io.BytesIO(arrays["circuit"].tobytes()))[0], **settings)
+
+
+def _without_clbits(circuit: QuantumCircuit) -> QuantumCircuit:
+    bare = QuantumCircuit(circuit.qubits, *circuit.qregs, name=circuit.name)
+    for instruction in circuit.data:
+        bare.append(instruction)
+    return bare

@@ -115,7 +115,8 @@ def collect(
     """Wait for the jobs of FOLDER, and store their counts there."""
     if output is not None:
         check_dataset_name(output)
-        own = [folder / "experiment.npz", *folder.glob("counts/*.npz")]
+        own = [folder / "experiment.npz", folder / "run_reservoir.npz"]
+        own += folder.glob("counts/*.npz")
         check_outputs([output], own, force=force)
     with _reporting("Stopped. The jobs go on: collect again later, or use qelm cancel."):
         data = qelm.collect(folder, service=account, **settings)

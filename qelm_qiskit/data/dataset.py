@@ -149,7 +149,7 @@ class Dataset:
 
     @property
     def layout(self) -> Layout | None:
-        """The reservoir's physical qubits. Pass it as `layout=` to measure on them again."""
+        """The reservoir's physical qubits. As `layout=`, it repeats them and the run's timing."""
         return self.provenance.layout if self.provenance else None
 
     def __len__(self) -> int:

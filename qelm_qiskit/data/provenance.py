@@ -1,18 +1,31 @@
 """Where a dataset came from, and whether two datasets came from the same measurement."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from typing import Any, TypeAlias
-
-Layout: TypeAlias = tuple[int, ...] | tuple[tuple[int, ...], ...]
+from typing import Any, Self
 
 # Travels with a job whose rows are out of order, so that its raw result is never taken for counts.
 SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
-_NOTABLE_DECAY = 0.005
+
+
+class Layout(tuple[Any, ...]):
+    """A tuple of the reservoir's physical qubits, or of one such tuple per copy.
+
+    Attributes:
+        preparation_time: The seconds for which the nodes wait, and decay, while each input is
+            prepared. A run on this layout makes quicker inputs take as long.
+    """
+
+    preparation_time: float
+
+    def __new__(cls, qubits: Iterable[Any], preparation_time: float = 0.0) -> Self:
+        """Make a layout."""
+        layout = super().__new__(cls, qubits)
+        layout.preparation_time = preparation_time
+        return layout
 
 
 @cache
@@ -54,7 +67,8 @@ class Provenance:
         """Invert `to_json`."""
         layout = record["layout"]
         if layout is not None:
-            layout = tuple(item if isinstance(item, int) else tuple(item) for item in layout)
+            qubits = (item if isinstance(item, int) else tuple(item) for item in layout)
+            layout = Layout(qubits, record["details"].get("preparation_time", 0.0))
         return cls(**{**record, "layout": layout})
 
     def difference(self, other: "Provenance") -> str | None:
@@ -67,14 +81,12 @@ class Provenance:
             return "other physical gates (the same reservoir, transpiled differently)"
         return None
 
-    def extra_wait(self, other: "Provenance") -> float:
-        """Return the seconds by which another run's inputs took longer, or 0 if it is harmless."""
-        extra = other.details.get("input_wait", 0.0) - self.details.get("input_wait", 0.0)
-        return (
-            extra
-            if abs(extra) > _NOTABLE_DECAY * (self.details.get("node_t2") or math.inf)
-            else 0.0
-        )
+    def extra_decay(self, other: "Provenance") -> float:
+        """Return how much longer the nodes waited in another run's shots, in units of their T2."""
+        if not (t2 := other.details.get("node_t2")):
+            return 0.0
+        ours, theirs = (run.details.get("preparation_time", 0.0) for run in (self, other))
+        return float((other.details["injections"] - 1) * (theirs - ours) / t2)
 
     def _place(self) -> str:
         if self.layout is None:

@@ -28,7 +28,8 @@ from qelm_qiskit.estimators.encoding import Encoder
 from qelm_qiskit.execution.backends import is_aer, is_ibm, is_snapshot, named_backend
 from qelm_qiskit.execution.placement import is_device, place
 from qelm_qiskit.execution.run import run
-from qelm_qiskit.theory.step import Step, ground_state
+from qelm_qiskit.theory.simulation import factor_probabilities
+from qelm_qiskit.theory.step import Step
 
 # Small inputs need many injections for a rich set of polynomials. Large ones have it already.
 _DEFAULT_INJECTIONS = {1: 6, 2: 3, 3: 2, 4: 2}
@@ -148,10 +149,13 @@ class ReservoirEstimator(BaseEstimator):
         # One stream for all calls would give training and test rows the same noise.
         batch = hashlib.sha256(np.ascontiguousarray(X).data).digest()
         rng = np.random.default_rng([self._entropy, *batch])
-        if backend is None and self.layout_ is None and self._kets_suffice():
+        ideal = backend is None and self.layout_ is None
+        if ideal and reservoir.injections == 1 and isinstance(self.encoder_.encoding, str):
+            # Each row stays one vector throughout, so density matrices would be waste.
             step = Step(reservoir)
             for rows in row_chunks(len(X), 48 * step.size):
-                table = _evolve_kets(step, self.encoder_.kets(X[rows]))
+                table = factor_probabilities(step, self.encoder_.kets(X[rows])[:, :, None])
+                table /= table.sum(axis=1, keepdims=True)
                 yield rows, table if shots is None else rng.multinomial(shots, table) / shots
             return
         bytes_per_row = 16 * 4**reservoir.num_inputs + 8 * reservoir.num_outcomes
@@ -162,22 +166,11 @@ class ReservoirEstimator(BaseEstimator):
             )
             yield rows, data.frequencies
 
-    def _kets_suffice(self) -> bool:
-        """Return whether each row is one vector throughout, so density matrices would be waste."""
-        named = isinstance(self.encoder_.encoding, str)
-        return named and self.reservoir_.injections == 1 and not self.reservoir_.circuit.num_clbits
-
     def _frequencies(self, X: Array) -> Array:
         table = np.empty((len(X), self.reservoir_.num_outcomes))
         for rows, frequencies in self._measure(X):
             table[rows] = frequencies
         return table
-
-
-def _evolve_kets(step: Step, kets: Array) -> Array:
-    amplitudes = step.inject(ground_state(step.node_size, 1), kets[:, :, None])
-    weights = step.by_outcome(amplitudes.real**2 + amplitudes.imag**2).sum(axis=2)
-    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _draw_seeds(random_state: Any) -> list[int]:

@@ -2,8 +2,11 @@
 
 import sys
 
+import numpy as np
 from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
+
+from qelm_qiskit.data.checks import Seed, make_rng
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -62,6 +65,11 @@ def named_backend(name: str) -> BackendV2 | None:
         f"backend must be 'ideal', 'aer' or a device snapshot, got {name!r}. "
         f"The snapshots are {', '.join(sorted(snapshots))}."
     )
+
+
+def simulator_rng(backend: BackendV2, seed: Seed) -> np.random.Generator:
+    """Return the generator for simulated shots. Without a seed, the simulator's own counts."""
+    return make_rng(backend.options.get("seed_simulator") if seed is None else seed)
 
 
 def _simplify(name: str) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from qiskit import ClassicalRegister, QuantumCircuit, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES
@@ -17,9 +17,12 @@ from qelm_qiskit.data.checks import check_choice, check_integer, describe
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.execution.chip import Chip
 from qelm_qiskit.execution.layouts import Qubits, add_ancillas, check_layouts, choose_layouts
-from qelm_qiskit.execution.timing import duration, in_device_time, schedule
+from qelm_qiskit.execution.timing import duration, in_device_time, schedule, ticks
 
-_Transpiled = tuple[QuantumCircuit, QuantumCircuit, str]
+
+class _Transpiled(NamedTuple):
+    prepare: QuantumCircuit
+    step: QuantumCircuit
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,6 @@ class Copy:
         target: The device's target cut down to those wires.
         circuit: The experiment on those wires, in native gates, with waits as explicit delays.
         unscheduled: The same without those delays.
-        between: What runs between two steps: the resets and the preparation.
         step_digest: A digest of the reservoir's native gates.
     """
 
@@ -39,23 +41,23 @@ class Copy:
     target: Target
     circuit: QuantumCircuit
     unscheduled: QuantumCircuit
-    between: QuantumCircuit
     step_digest: str
 
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """Disjoint copies of an experiment on one device."""
+    """Disjoint copies of an experiment on one device, and the seconds that an input takes."""
 
     experiment: Experiment
     chip: Chip
     copies: tuple[Copy, ...]
+    preparation_time: float
 
     @property
     def layout(self) -> Layout:
         """The reservoir's physical qubits, as `layout=` takes them."""
         layouts = tuple(copy.qubits[: self.experiment.reservoir.num_qubits] for copy in self.copies)
-        return layouts[0] if len(layouts) == 1 else layouts
+        return Layout(layouts[0] if len(layouts) == 1 else layouts, self.preparation_time)
 
     @property
     def physical_gates(self) -> str:
@@ -69,13 +71,6 @@ class Placement:
     def duration(self) -> float:
         """The seconds of one shot."""
         return max(duration(copy.circuit, copy.target) for copy in self.copies)
-
-    @property
-    def input_wait(self) -> float:
-        """The seconds for which the nodes hold their state while the next input is made."""
-        if self.experiment.reservoir.injections == 1:
-            return 0.0
-        return max(duration(copy.between, copy.target) for copy in self.copies)
 
     @property
     def node_t2(self) -> float | None:
@@ -149,20 +144,36 @@ def place(
                 f"layout must hold one list of qubits for each of the {count} copies, "
                 f"got {len(layouts)}."
             )
+    wanted_time = layout.preparation_time if isinstance(layout, Layout) else 0.0
+    try:
+        return _place_copies(experiment, chip, add_ancillas(experiment, chip, layouts), wanted_time)
+    except TranspilerError as error:
+        raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
+
+
+def _place_copies(
+    experiment: Experiment, chip: Chip, places: list[Qubits], wanted_time: float
+) -> Placement:
     # Copies with the same links share one transpilation.
-    transpiled: dict[tuple[tuple[int, int], ...], _Transpiled] = {}
-    placed = []
-    for qubits in add_ancillas(experiment, chip, layouts):
+    by_links: dict[tuple[tuple[int, int], ...], _Transpiled] = {}
+    parts = []
+    for qubits in places:
         links = tuple(chip.coupling(qubits).get_edges())
-        if links not in transpiled:
-            try:
-                transpiled[links] = _transpile_experiment(experiment, chip, qubits)
-            except TranspilerError as error:
-                raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
-        circuit, between, digest = transpiled[links]
-        target = chip.cut(qubits)
-        placed.append(Copy(qubits, target, schedule(circuit, target), circuit, between, digest))
-    return Placement(experiment, chip, tuple(placed))
+        if links not in by_links:
+            by_links[links] = _transpile_experiment(experiment, chip, qubits)
+        parts.append((qubits, chip.cut(qubits), by_links[links]))
+    seconds, pause = 0.0, 0
+    if experiment.reservoir.injections > 1:  # Otherwise the nodes wait in zero, which is harmless.
+        wires = experiment.preparation_wires
+        seconds = max(duration(prepare, target, wires) for _, target, (prepare, _) in parts)
+        pause = ticks(max(wanted_time - seconds, 0), chip.target)
+    copies = []
+    for qubits, target, (prepare, step) in parts:
+        circuit = experiment.assemble(prepare, step, pause)
+        copies.append(
+            Copy(qubits, target, schedule(circuit, target), circuit, circuit_digest(step))
+        )
+    return Placement(experiment, chip, tuple(copies), wanted_time if pause else seconds)
 
 
 def _linking_gates(target: Target) -> list[str]:
@@ -182,11 +193,7 @@ def _transpile_experiment(experiment: Experiment, chip: Chip, qubits: Qubits) ->
     step = _transpile_in_place(reservoir.circuit, chip, chip.coupling(own), range(len(own)))
     coupling = chip.coupling([qubits[wire] for wire in wires])
     prepare = _transpile_in_place(preparation.circuit, chip, coupling, preparation.qubits)
-    between = QuantumCircuit(len(qubits), prepare.num_clbits)
-    if reservoir.injections > 1:
-        between.reset(wires)
-        between.compose(prepare, wires, inplace=True)
-    return experiment.assemble(prepare, wires, step), between, circuit_digest(step)
+    return _Transpiled(prepare, step)
 
 
 def _transpile_in_place(

@@ -14,7 +14,14 @@ from qelm_qiskit.data.checks import Array, Seed, check_number, check_shots, chec
 from qelm_qiskit.data.counts import check_counts_size
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.states import as_states
-from qelm_qiskit.execution.backends import is_aer, is_ibm, is_ibm_name, is_snapshot, named_backend
+from qelm_qiskit.execution.backends import (
+    is_aer,
+    is_ibm,
+    is_ibm_name,
+    is_snapshot,
+    named_backend,
+    simulator_rng,
+)
 from qelm_qiskit.execution.hardware import collect, submit
 from qelm_qiskit.execution.hardware.options import check_options, warn_if_not_simulated
 from qelm_qiskit.execution.ideal import run_ideal
@@ -168,7 +175,7 @@ def _simulate(
     from qelm_qiskit.execution.aer import run_on_aer
     from qelm_qiskit.execution.device import run_on_device_model
 
-    rng = make_rng(backend.options.get("seed_simulator") if seed is None else seed)
+    rng = simulator_rng(backend, seed)
     if placement is None:
         return [run_on_aer(experiment, backend, shots, rng, reset_error)]
     return run_on_device_model(placement, backend, shots, rng, reset_error)

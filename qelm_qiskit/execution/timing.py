@@ -1,6 +1,7 @@
 """How long a circuit takes on a device, and when its qubits wait."""
 
 import math
+from collections.abc import Sequence
 
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import Barrier, Delay
@@ -10,15 +11,21 @@ from qiskit.transpiler.passes import ALAPScheduleAnalysis, ConstrainedReschedule
 from qiskit.utils import apply_prefix
 
 
+def ticks(seconds: float, target: Target) -> int:
+    """Return the nearest delay that a device can make, in ticks of its clock if it has one."""
+    step = math.lcm(target.pulse_alignment, target.acquire_alignment)
+    return step * round(seconds / target.dt / step) if target.dt else 0
+
+
 def in_device_time(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
     """Round delays that are given in seconds to whole steps of the device's clock."""
     if not target.dt:
         return circuit
-    rounded, step = circuit.copy(), math.lcm(target.pulse_alignment, target.acquire_alignment)
+    rounded = circuit.copy()
     for index, entry in enumerate(circuit.data):
         if entry.name == "delay" and entry.operation.unit != "dt":
             seconds = apply_prefix(entry.operation.duration, entry.operation.unit)
-            rounded.data[index] = entry.replace(Delay(step * round(seconds / target.dt / step)))
+            rounded.data[index] = entry.replace(Delay(ticks(seconds, target)))
     return rounded
 
 
@@ -48,12 +55,11 @@ def schedule(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
     return scheduled
 
 
-def duration(circuit: QuantumCircuit, target: Target) -> float:
+def duration(circuit: QuantumCircuit, target: Target, wires: Sequence[int] | None = None) -> float:
     """Return a circuit's seconds without its branches, or 0 if the target has no timing."""
-    straight = circuit.copy_empty_like()
-    for entry in circuit.data:
-        if not entry.is_control_flow() and entry.name != "store":
-            straight.append(entry)
+    straight = QuantumCircuit(target.num_qubits, circuit.num_clbits)
+    straight.compose(circuit, wires, inplace=True)
+    straight.data = [e for e in straight.data if not e.is_control_flow() and e.name != "store"]
     try:
         return float(straight.estimate_duration(target))
     except QiskitError:

@@ -72,6 +72,12 @@ class Estimator:
                 variances[rows] += self.model_scale * self.model.error_floor(weights)
         return variances + self.variance_floor
 
+    def squared_bias(self, decay: float) -> Array:
+        """Return each target's squared error from an untrained decay of the nodes, in T2."""
+        # It moves about that share of the shots, in no direction that the weights know of.
+        centred = self.weights - self.mean_frequencies @ self.weights
+        return np.expm1(-abs(decay)) ** 2 * (self.mean_frequencies @ centred**2) / len(centred)
+
     def calibrated(self, training: TrainingSet, solution: Solution) -> "Estimator":
         """Return a copy whose error bars account for the error seen on held-out rows."""
         rows = len(training)

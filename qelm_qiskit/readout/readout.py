@@ -21,6 +21,7 @@ _PARTS = {
     "_counts_model": CountsModel,
     "diagnostics": Diagnostics,
 }
+_NOTABLE_BIAS = 0.5  # As a share of the error bar.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,10 +87,13 @@ class Readout:
         Returns:
             Estimates of shape `(n,)` or `(n, targets)`; or those and their error bars.
         """
+        decay = 0.0
         if isinstance(data, Dataset):
             if shots is not None:
                 raise ValueError(f"shots must be None for a Dataset, got {describe(shots)}.")
             frequencies, shots = self._matching_frequencies(data), data.shots
+            if self.provenance and data.provenance:
+                decay = self.provenance.extra_decay(data.provenance)
             if self._counts_model and (found := self._counts_model.complaint(frequencies, shots)):
                 warn(
                     "These counts do not look like any that the trained device could give: "
@@ -104,9 +108,13 @@ class Readout:
             frequencies = frequencies / frequencies.sum(axis=1, keepdims=True)
             shots = self._row_shots(shots, len(frequencies), return_std)
         values = self._shaped(self._estimator.values(frequencies, shots))
-        if not return_std:
+        if not (return_std or decay):
             return values
-        return values, self._shaped(np.sqrt(self._estimator.variances(frequencies, shots)))
+        variances = self._estimator.variances(frequencies, shots)
+        bias = self._estimator.squared_bias(decay)
+        if (bias > _NOTABLE_BIAS**2 * variances.mean(axis=0)).any():
+            warn(_decay_message(decay))
+        return (values, self._shaped(np.sqrt(variances + bias))) if return_std else values
 
     def __repr__(self) -> str:
         rows, outcomes = len(self.training_labels), len(self._estimator.weights)
@@ -156,17 +164,6 @@ class Readout:
                 f"data must have the {self.injections} injections of the training data, "
                 f"got {data.injections}."
             )
-        if ours and theirs and (extra := ours.extra_wait(theirs)):
-            remedy = (
-                f"Train on Preparation.from_states(states, delay={extra:.3g})"
-                if extra > 0
-                else "Start their circuit with a delay of that length"
-            )
-            warn(
-                f"These inputs took {abs(extra) * 1e6:.3g} us {'longer' if extra > 0 else 'less'} "
-                "to prepare than the training states. The nodes decay meanwhile, which biases the "
-                f"estimates beyond their error bars. {remedy}."
-            )
         if self.outcomes == data.outcomes:
             self._check_width(data.num_outcomes)
             return data.frequencies
@@ -191,6 +188,19 @@ class Readout:
         if not (given == np.inf).all():
             check_entries("shots", given, check_real_array("shots", given) >= 1, "at least 1")
         return np.broadcast_to(given, rows)
+
+
+def _decay_message(decay: float) -> str:
+    remedy = (
+        "Run the training states with the layout of these data, and train again"
+        if decay > 0
+        else "Run them with the layout of the training data"
+    )
+    return (
+        f"The nodes waited {abs(decay):.1%} of their T2 {'longer' if decay > 0 else 'less'} for "
+        "these inputs than for the training states. The error bars are widened by the bias that "
+        f"this gives. {remedy}: layout=data.layout makes quicker inputs wait as long."
+    )
 
 
 def _flatten(part: Any, prefix: str, arrays: dict[str, Array | None]) -> dict[str, Any]:

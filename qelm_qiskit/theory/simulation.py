@@ -102,6 +102,14 @@ def povm_chunks(matrix: Array, degree: int, states: Array) -> Iterator[Array]:
         yield monomials(states[rows], degree) @ matrix.T
 
 
+def factor_probabilities(step: Step, factors: Array) -> Array:
+    """Return the probabilities of the states `F F^dagger`, for factors `(rows, d, rank)`."""
+    nodes = ground_state(step.node_size, 1)
+    for _ in range(step.injections):
+        nodes = step.inject(nodes, factors)
+    return step.by_outcome(nodes.real**2 + nodes.imag**2).sum(axis=2)
+
+
 def _rank(option: Compiler | Route) -> tuple[int, float]:
     return max(option.num_bytes, MAX_BYTES), option.seconds
 
@@ -124,10 +132,7 @@ def _through_povm(compile: Callable[[Step], Array], step: Step, states: Array) -
 def _evolve_factors(step: Step, states: Array) -> Iterator[Array]:
     factors = state_factors(states)
     for rows in row_chunks(len(states), 48 * _factor_cost(step, factors.shape[2])[1]):
-        nodes = ground_state(step.node_size, 1)
-        for _ in range(step.injections):
-            nodes = step.inject(nodes, factors[rows])
-        yield step.by_outcome(nodes.real**2 + nodes.imag**2).sum(axis=2)
+        yield factor_probabilities(step, factors[rows])
 
 
 def _evolve_density_matrices(step: Step, states: Array) -> Iterator[Array]:

@@ -15,7 +15,7 @@ import qelm_qiskit as qelm
 from qelm_qiskit.execution import placement
 from qelm_qiskit.execution.hardware import limits
 from tests import oracle
-from tests.hardware.experiment import RESERVOIR, SHOTS, STATES
+from tests.hardware.experiment import RESERVOIR, SHOTS, STATES, submit
 
 
 @pytest.fixture(scope="module")
@@ -73,20 +73,40 @@ def test_the_plans_circuit_is_the_one_simulated(manila):
 def test_a_slow_preparation_shows_as_a_longer_wait(manila):
     slow = QuantumCircuit(1)
     slow.delay(16_000, 0)
-    planned = plan(manila, states=qelm.Preparation(slow, [0]), layout=[0, 1])
-    wait = manila.target["reset"][0,].duration + 16_000 * manila.dt
-    assert planned.input_wait == pytest.approx(wait)
+    planned = plan(manila, states=qelm.Preparation(slow, [0]), layout=[1, 0])
+    wait = 16_000 * manila.dt
+    assert planned.preparation_time == pytest.approx(wait)
     assert f"{wait * 1e6:.1f} us between injections" in str(planned)
-    assert plan(manila, reservoir=qelm.random_reservoir(1, seed=1)).input_wait == 0
+    assert plan(manila, reservoir=qelm.random_reservoir(1, seed=1)).preparation_time == 0
+    assert plan(manila, layout=planned.layout).preparation_time == pytest.approx(wait)
+    twirled = plan(manila, layout=planned.layout, options={"twirling": {"enable_gates": True}})
+    assert twirled.preparation_time == plan(manila, layout=[1, 0]).preparation_time < wait
+
+
+def test_a_folder_keeps_the_reservoir_for_a_later_run(manila, folder):
+    submit(manila, folder)
+    assert qelm.Reservoir.load(folder / "run_reservoir.npz") == RESERVOIR
+
+
+def test_a_folder_with_another_wait_is_another_experiment(manila, folder):
+    slow = QuantumCircuit(1)
+    slow.delay(16_000, 0)
+    layout = plan(manila, states=qelm.Preparation(slow, [0])).layout
+    submit(manila, folder / "waiting", layout=layout)
+    submit(manila, folder / "waiting", layout=layout)
+    assert qelm.collect(folder / "waiting").layout.preparation_time == layout.preparation_time
+    submit(manila, folder / "hasty", layout=list(layout))
+    with pytest.raises(ValueError, match="prepared sooner"):
+        submit(manila, folder / "hasty", layout=layout)
 
 
 def test_reset_2_is_simulated_with_its_own_duration():
     backend = fake_provider.FakeBoston()
     plain, quick = (plan(backend, reset=name) for name in ("reset", "reset_2"))
     assert quick.duration == pytest.approx(quick.circuit.estimate_duration(backend.target))
-    assert quick.input_wait < plain.input_wait
+    assert quick.duration < plain.duration
     data = qelm.run(RESERVOIR, STATES, backend=backend, reset="reset_2", seed=1)
-    assert data.provenance.details["input_wait"] == quick.input_wait
+    assert data.layout.preparation_time == quick.preparation_time
 
 
 def test_a_preparation_with_feedforward_is_planned(manila):

@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock
 from qiskit import QuantumCircuit, qpy
 
+from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike, atomic_write, read_archive, write_archive
 from qelm_qiskit.data.checks import Array
 from qelm_qiskit.data.dataset import Dataset
@@ -22,6 +23,7 @@ from qelm_qiskit.execution.hardware.ledger import COLLECTED, DONE, JobStatus, Sh
 from qelm_qiskit.execution.record import pool_copies
 
 _EXPERIMENT, _LEDGER, _COUNTS, _LOCK = "experiment.npz", "jobs.json", "counts", ".lock"
+_RESERVOIR = "run_reservoir.npz"
 
 
 class Folder:
@@ -51,6 +53,7 @@ class Folder:
         header: Mapping[str, Any],
         arrays: Mapping[str, Array | None],
         circuit: QuantumCircuit,
+        reservoir: Reservoir,
     ) -> "Folder":
         """Write a new experiment. The caller holds the lock."""
         path = Path(path)
@@ -59,6 +62,8 @@ class Folder:
                 f"folder must be new or hold a whole run, but {str(path)!r} has jobs or counts "
                 f"and no {_EXPERIMENT}. Restore that file, or choose another folder."
             )
+        # Paid counts train a readout only for this reservoir, and a design cannot be repeated.
+        reservoir.save(path / _RESERVOIR)
         buffer = io.BytesIO()
         qpy.dump(circuit, buffer)
         encoded = np.frombuffer(buffer.getvalue(), dtype=np.uint8)

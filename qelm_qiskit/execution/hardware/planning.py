@@ -26,8 +26,8 @@ from qelm_qiskit.execution.placement import Placement, place
 
 _FIGURES = (
     *("backend", "layout", "qubits", "copies", "depth", "two_qubit_gates", "duration"),
-    *("input_wait", "node_t2", "shots", "jobs", "executions", "seconds", "max_copies"),
-    "seconds_with_max_copies",
+    *("preparation_time", "node_t2", "shots", "jobs", "executions", "seconds"),
+    *("max_copies", "seconds_with_max_copies"),
 )
 
 
@@ -86,9 +86,9 @@ class Plan:
         return self._placement.duration
 
     @property
-    def input_wait(self) -> float:
-        """How long the nodes wait between two injections, for the resets and the preparation."""
-        return self._placement.input_wait
+    def preparation_time(self) -> float:
+        """How long the nodes wait for each later input to be prepared, after its reset."""
+        return self._placement.preparation_time
 
     @property
     def node_t2(self) -> float | None:
@@ -142,7 +142,7 @@ class Plan:
             "copies": f"{self.copies}, on {sum(map(len, self.qubits))} qubits with the ancillas",
             "circuit": f"depth {self.depth}, {self.two_qubit_gates} two-qubit gates per copy",
             "duration": _us(self.duration) + against,
-            "input wait": f"{_us(self.input_wait)} between injections, while the nodes decay",
+            "preparation": f"{_us(self.preparation_time)} between injections, while nodes decay",
             "shots": f"{self.shots:,} for each of {len(self.values):,} states",
             "executions": f"{self.executions:,} in {self.jobs} job(s)",
             "device time": f"about {self.seconds:,.1f} s",
@@ -183,7 +183,13 @@ def plan(
     """
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     checked, device = check_options(options), resolve_device(backend)
-    return plan_placed(place(experiment, device, layout, copies, reset), device, shots, checked)
+    placement = place(experiment, device, sendable_layout(layout, checked), copies, reset)
+    return plan_placed(placement, device, shots, checked)
+
+
+def sendable_layout(layout: Any, options: Options) -> Any:
+    """Drop a layout's timing under gate twirling, which takes no delays."""
+    return tuple(layout) if isinstance(layout, Layout) and twirls_gates(options) else layout
 
 
 def plan_placed(placement: Placement, backend: BackendV2, shots: int, options: Options) -> Plan:

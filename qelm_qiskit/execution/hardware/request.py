@@ -15,6 +15,8 @@ from qelm_qiskit.execution.backends import is_ibm
 from qelm_qiskit.execution.hardware.folder import Folder
 from qelm_qiskit.execution.hardware.options import Options
 
+_TICK_SECONDS = 1e-8  # Delays are rounded to less than this.
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -81,6 +83,8 @@ class Request:
         layouts = np.atleast_2d(layout)
         if self.layout is not None and not np.array_equal(np.atleast_2d(self.layout), layouts):
             return f"one with layout {layout}, not {describe(self.layout)}"
+        if getattr(self.layout, "preparation_time", 0) > layout.preparation_time + _TICK_SECONDS:
+            return "one whose inputs are prepared sooner than this layout asks"
         implied = (1, "max") if self.layout is not None else ("max",) * (stored["copies"] == "max")
         if asked["copies"] not in (len(layouts), *implied):
             return f"one with {len(layouts)} copies, not {self.copies!r}"

@@ -17,13 +17,18 @@ from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.checks import Seed, check_number, check_shots, describe, make_rng
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.execution.backends import is_ibm, is_instance
+from qelm_qiskit.execution.backends import is_ibm, is_instance, simulator_rng
 from qelm_qiskit.execution.hardware import limits, sending
 from qelm_qiskit.execution.hardware.account import resolve_device
 from qelm_qiskit.execution.hardware.folder import Folder, holds_run, locked
 from qelm_qiskit.execution.hardware.ledger import JobStatus, list_jobs
 from qelm_qiskit.execution.hardware.options import added_gates, check_options, warn_if_not_simulated
-from qelm_qiskit.execution.hardware.planning import Plan, circuit_to_send, plan_placed
+from qelm_qiskit.execution.hardware.planning import (
+    Plan,
+    circuit_to_send,
+    plan_placed,
+    sendable_layout,
+)
 from qelm_qiskit.execution.hardware.request import Request
 from qelm_qiskit.execution.hardware.tracking import Tracker
 from qelm_qiskit.execution.placement import Placement, place
@@ -80,7 +85,7 @@ def submit(
     """
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     max_seconds, checked = check_number("max_seconds", max_seconds), check_options(options)
-    device = resolve_device(backend)
+    device, layout = resolve_device(backend), sendable_layout(layout, checked)
     _check_mode(mode, device)
     if reset_error is not None:
         reset_error = check_number("reset_error", reset_error, maximum=1)
@@ -102,7 +107,9 @@ def submit(
             if holds_run(folder):  # Another process was quicker.
                 placement = None
             else:
-                Folder.create(folder, header, arrays, circuit_to_send(placement, checked))
+                Folder.create(
+                    folder, header, arrays, circuit_to_send(placement, checked), reservoir
+                )
     stored = Folder(folder)
     request.check_same(stored)
     if any(share.unsent for share in stored.read_shares()):
@@ -193,10 +200,10 @@ def _simulate(request: Request, folder: Folder, placement: Placement | None) -> 
     (share,) = folder.read_shares()
     if share.finished:
         return
-    backend, seed = request.backend, request.seed
+    backend = request.backend
     warn_if_not_simulated(request.options)
     if placement is None:
         placement = place(request.experiment, backend, folder.provenance.layout, 1, request.reset)
-    rng = make_rng(backend.options.get("seed_simulator") if seed is None else seed)
+    rng = simulator_rng(backend, request.seed)
     tables = run_on_device_model(placement, backend, request.shots, rng, request.reset_error)
     folder.write_counts(share, "simulation", np.array(tables), now())
