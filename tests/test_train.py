@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
 from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
-from sklearn.linear_model import Ridge, RidgeCV
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 
 import qelm_qiskit as qelm
 
@@ -163,6 +163,56 @@ def test_a_saved_layout_repeats_the_wait_exactly(tmp_path):
         np.testing.assert_allclose(again.frequencies, slow.frequencies, atol=2e-3)
     hasty = qelm.run(reservoir, slow_pair(0), layout=list(layout), **options)
     assert np.abs(hasty.frequencies - slow.frequencies).max() > 0.02
+
+
+@pytest.mark.parametrize("known_states", [True, False])
+@pytest.mark.parametrize(
+    ("options", "peer"),
+    [
+        ({"method": "ridge", "alpha": 1e-3}, Ridge(1e-3)),
+        ({"method": "pinv"}, LinearRegression(fit_intercept=False)),
+    ],
+)
+def test_repeats_of_a_state_are_held_out_together(known_states, options, peer):
+    groups = np.random.default_rng(1).permutation(np.arange(150) % 25)
+    data = qelm.run(RESERVOIR, STATES[groups], shots=2000, seed=2)
+    labels = TRUE[groups]
+    readout = qelm.train(data if known_states else data.replace(states=None), labels, **options)
+    expected = cross_val_predict(
+        peer, data.frequencies, labels, groups=groups, cv=LeaveOneGroupOut()
+    )
+    np.testing.assert_allclose(readout.held_out_predictions, expected, atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore:Cannot learn")
+@pytest.mark.parametrize("method", ["auto", "unbiased", "ridge"])
+def test_error_bars_hold_on_new_states_after_training_on_repeats(method):
+    def measure(count, repeats, rng):
+        nominal = qelm.random_states(count, seed=rng)
+        made = 0.9 * nominal + 0.1 * qelm.random_states(count, kind="pure", seed=rng)
+        data = qelm.run(RESERVOIR, made.repeat(repeats, axis=0), shots=10**5, seed=rng)
+        return data.replace(states=nominal.repeat(repeats, axis=0))
+
+    covered = []
+    for rng in np.random.default_rng(1).spawn(9):
+        readout, test = (
+            qelm.train(measure(25, 10, rng), TARGETS, method=method),
+            measure(300, 1, rng),
+        )
+        values, errors = readout.predict(test.frequencies, shots=10**5, return_std=True)
+        covered.append(
+            np.mean(abs(values - qelm.target_values(TARGETS, test.states)) < 1.96 * errors)
+        )
+    assert 0.92 < np.median(covered) < 0.99
+
+
+@pytest.mark.parametrize("known_states", [True, False])
+def test_a_minimal_set_of_repeated_states_still_trains(known_states):
+    reservoir = qelm.haar_reservoir(3, num_inputs=2, seed=1)
+    data = qelm.run(reservoir, [a + b for a in "01+r" for b in "01+r"] * 5, shots=10**6, seed=2)
+    labels = qelm.target_values(qelm.pauli_labels(2), data.states)
+    readout = qelm.train(data if known_states else data.replace(states=None), labels)
+    assert readout.held_out_mse.mean() < 0.01 * readout.baseline_mse.mean()
 
 
 def test_named_outcomes_are_matched_by_name(data):

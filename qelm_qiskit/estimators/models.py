@@ -12,7 +12,8 @@ from sklearn.utils.validation import validate_data
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.checks import Array, check_number
 from qelm_qiskit.estimators.base import ReservoirEstimator
-from qelm_qiskit.readout.solvers import Spectrum, decompose, solve_ridge
+from qelm_qiskit.readout.ridge import solve_ridge
+from qelm_qiskit.readout.solvers import Spectrum, decompose
 
 # Directions below this share of the strongest would need weights that blow up rounding error.
 _WEAKEST_DIRECTION = 1e-5

@@ -136,13 +136,12 @@ def obstacles(
 
 def _repeats_too_few_states(training: TrainingSet) -> bool:
     """Return whether held-out rows are predictable only from their own duplicates."""
-    states, features = training.data.states, training.features
-    if states is None or features is None:
+    if training.features is None:
         return False
-    spanned = features.shape[1] + 1
+    spanned = training.features.shape[1] + 1
     if spanned in (training.dimension, len(training)):
         return False
-    return len(np.unique(states.round(9) + 0, axis=0)) <= spanned
+    return bool(training.groups.max() < spanned)
 
 
 def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:

@@ -40,8 +40,7 @@ class CountsModel:
         """Describe a training set, unless it has too few rows to show what the device can give."""
         left, values, right = training.centred
         rows = len(training)
-        signal = int((values > max(training.noise_floor, 1e-9)).sum())
-        count = min(signal, (training.dimension or rows) - 1)
+        count = min(training.signal_rank, (training.dimension or rows) - 1)
         if rows < 2 * count + 10:
             return None
         distances = left[:, count:] ** 2 @ values[count:] ** 2

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qelm_qiskit.data.checks import Array
-from qelm_qiskit.readout.solvers import decompose, folds, positive_eigenpairs, with_intercept
+from qelm_qiskit.readout.folds import Folds, Rows
+from qelm_qiskit.readout.solvers import decompose, positive_eigenpairs, with_intercept
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +118,13 @@ class ForwardFit:
         shots: Shape `(rows,)`.
         features: The centred monomials of the states, along their principal axes.
         labels: Shape `(rows, targets)`.
+        folds: The rows that `model` can leave out.
     """
 
-    def __init__(self, frequencies: Array, shots: Array, features: Array, labels: Array) -> None:
+    def __init__(
+        self, frequencies: Array, shots: Array, features: Array, labels: Array, folds: Folds
+    ) -> None:
+        self.folds = folds
         self._shot_noise = 1 / shots
         equal = shots.min() == shots.max()
         self._centre = np.average(frequencies, axis=0, weights=None if equal else shots)
@@ -201,11 +206,10 @@ class ForwardFit:
         if not self._equal_shots:
             weights /= self._shot_noise + systematic
         self._row_weights = weights / weights.mean()
-        self.folds = list(folds(len(weights)))
         self._parts = [self._sum(fold) for fold in self.folds]
         self._total = _Sums._make(map(sum, zip(*self._parts, strict=True)))
 
-    def _sum(self, rows: slice) -> _Sums:
+    def _sum(self, rows: Rows) -> _Sums:
         design, signal, labels = self._design[rows], self._signal[rows], self._labels[rows]
         weights, gram = self._row_weights[rows], design.T @ design
         weighted = design if self._equal_shots else design * weights[:, None]

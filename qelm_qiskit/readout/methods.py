@@ -8,14 +8,10 @@ import numpy as np
 
 from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.estimator import Estimator
+from qelm_qiskit.readout.folds import NUM_FOLDS, row_folds
 from qelm_qiskit.readout.forward import ForwardFit, ForwardModel
-from qelm_qiskit.readout.solvers import (
-    NUM_FOLDS,
-    Solution,
-    solve_pinv,
-    solve_ridge,
-    solve_truncated,
-)
+from qelm_qiskit.readout.ridge import solve_ridge
+from qelm_qiskit.readout.solvers import Solution, solve_pinv, solve_truncated
 from qelm_qiskit.readout.training_set import MAX_FEATURES, TrainingSet
 
 _MIN_ROWS_FOR_A_MODEL = 5
@@ -32,7 +28,8 @@ class Fit(NamedTuple):
 
 def fit_pinv(training: TrainingSet, labels: Array) -> Fit:
     """Use the pseudoinverse (eq. 11)."""
-    return _fixed(training, solve_pinv(training.frequencies, labels), "pseudoinverse")
+    solution = solve_pinv(training.frequencies, labels, training.state_folds)
+    return _fixed(training, solution, "pseudoinverse")
 
 
 def fit_truncated(training: TrainingSet, labels: Array, rank: int | None) -> Fit:
@@ -43,13 +40,17 @@ def fit_truncated(training: TrainingSet, labels: Array, rank: int | None) -> Fit
             "rank must be given for method='truncated' where the data have no states, got None. "
             "The usual choice is polynomial_dimension(num_inputs, injections)."
         )
-    solution = solve_truncated(training.frequencies, labels, rank, precise=training.precise)
+    solution = solve_truncated(
+        training.frequencies, labels, rank, training.state_folds, precise=training.precise
+    )
     return _fixed(training, solution, f"pseudoinverse truncated at rank {rank}")
 
 
 def fit_ridge(training: TrainingSet, labels: Array, alpha: float | None = None) -> Fit:
     """Use ridge regression."""
-    solution, alphas = solve_ridge(training.centred, training.mean, labels, alpha)
+    solution, alphas = solve_ridge(
+        training.centred, training.mean, labels, alpha, training.state_folds
+    )
     description = "cross-validated ridge" if alpha is None else f"ridge with alpha {alpha:g}"
     return _fixed(training, solution, description)._replace(alpha=alphas)
 
@@ -75,7 +76,7 @@ def fit_unbiased(training: TrainingSet, labels: Array) -> Fit:
 
 def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) -> Fit:
     """Use a forward model where the states are known and the data bear it out, and else ridge."""
-    features, rows = training.features, len(training)
+    features, rows = training.features, training.num_states
     size = 0 if features is None or rows < _MIN_ROWS_FOR_A_MODEL else features.shape[1]
     if training.data.exact:
         return _fit_exact(training, labels, noiseless_labels, with_model=size > 0)
@@ -95,7 +96,7 @@ def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) ->
         ):
             return ridge  # The states do not explain the counts, or not the labels.
         freedom = float(np.mean(ridge.solution.degrees_of_freedom))
-        share = _ridge_share(own / unit, ridge.solution.held_out / unit, size, freedom)
+        share = _ridge_share(own / unit, ridge.solution.held_out / unit, rows, size, freedom)
         held_out = own + share * (ridge.solution.held_out - own)
     model = forward.model()
     weights = share * ridge.estimator.weights
@@ -112,7 +113,7 @@ def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) ->
 def _fit_exact(
     training: TrainingSet, labels: Array, noiseless_labels: bool, with_model: bool
 ) -> Fit:
-    solution = solve_pinv(training.frequencies, labels)
+    solution = solve_pinv(training.frequencies, labels, training.state_folds)
     residuals = labels - training.frequencies @ solution.weights
     spanned = solution.degrees_of_freedom == training.dimension
     if noiseless_labels and spanned and np.abs(residuals).max() < 1e-9 * np.abs(labels).max():
@@ -121,7 +122,7 @@ def _fit_exact(
     errors = (solution.held_out**2).mean(axis=0)
     description = "exact solution"
     if not noiseless_labels and (errors > 1e-16 * labels.var(axis=0)).any():
-        ridge, _ = solve_ridge(training.centred, training.mean, labels)
+        ridge = fit_ridge(training, labels).solution
         better = (ridge.held_out**2).mean(axis=0) < errors
         solution = Solution(*(np.where(better, a, b) for a, b in zip(ridge, solution, strict=True)))
         description = "cross-validated ridge" if better.any() else description
@@ -135,9 +136,8 @@ def _fit_exact(
     return fit._replace(estimator=replace(fit.estimator, model=model, ridge_share=0.0))
 
 
-def _ridge_share(forward: Array, ridge: Array, size: int, freedom: float) -> float:
+def _ridge_share(forward: Array, ridge: Array, rows: int, size: int, freedom: float) -> float:
     """Return the best share of ridge, from both methods' held-out errors."""
-    rows = len(forward)
     gaps = (forward**2 - ridge**2).mean(axis=1)
     # The model was validated on fewer rows than ridge, whose penalty was also chosen on them.
     handicap = (ridge**2).mean() * (min(size + 1, freedom) / (NUM_FOLDS - 1) + 1) / rows
@@ -154,7 +154,8 @@ def _fixed(training: TrainingSet, solution: Solution, description: str) -> Fit:
 
 def _forward_fit(training: TrainingSet, labels: Array) -> ForwardFit:
     assert training.features is not None
-    return ForwardFit(training.frequencies, training.data.shots, training.features, labels)
+    folds = training.state_folds or row_folds(len(training))
+    return ForwardFit(training.frequencies, training.data.shots, training.features, labels, folds)
 
 
 def _held_out(

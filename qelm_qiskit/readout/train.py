@@ -57,7 +57,7 @@ def train(
         method: `"auto"` has the least error on states like the training states, and is exact on
             exact probabilities. `"unbiased"` does not pull estimates towards the training mean.
             `"ridge"`, `"truncated"` (the paper's rule) and `"pinv"` (eq. 11) regress directly.
-        alpha: The penalty of `"ridge"`. The default is chosen by leave-one-out cross-validation.
+        alpha: The penalty of `"ridge"`. The default is chosen by cross-validation.
         rank: The singular values that `"truncated"` keeps. The default is eq. 28.
     """
     check_type("data", data, Dataset)
@@ -67,7 +67,8 @@ def train(
             raise ValueError(f"{name} applies only to method={owner!r}, got method={method!r}.")
     check_integer("The number of training rows", len(data), minimum=2)
     values, names, degrees = _labels(data, target)
-    labels, training = values.reshape(len(data), -1), TrainingSet(data)
+    labels = values.reshape(len(data), -1)
+    training = TrainingSet(data, labels)
 
     if method == "auto":
         fit = methods.fit_auto(training, labels, noiseless_labels=not np.isnan(degrees).any())

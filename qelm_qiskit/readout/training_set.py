@@ -8,17 +8,22 @@ from qelm_qiskit.data.checks import MAX_BYTES, Array
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.polynomials import monomials, pauli_coordinates, polynomial_dimension
 from qelm_qiskit.data.states import count_qubits
+from qelm_qiskit.readout.folds import Folds, group_folds, group_rows
 from qelm_qiskit.readout.solvers import Spectrum, decompose, positive_eigenpairs
 
 # Past this many independent features, a forward model takes minutes and gains nothing on ridge.
 MAX_FEATURES = 2500
+# With more different states per row than this, repeats hardly flatter the held-out error.
+_DISTINCT_SHARE = 0.8
+# Fewer different labels are more likely classes than states.
+_MIN_LABEL_GROUPS = 6
 
 
 class TrainingSet:
     """A dataset's decompositions, each computed at most once."""
 
-    def __init__(self, data: Dataset) -> None:
-        self.data = data
+    def __init__(self, data: Dataset, labels: Array | None = None) -> None:
+        self.data, self._labels = data, labels
         self.frequencies = data.frequencies
         self.mean = self.frequencies.mean(axis=0)
 
@@ -78,3 +83,35 @@ class TrainingSet:
         """About the largest singular value that shot noise alone would give."""
         variances = self.mean * (1 - self.mean) / self.shots
         return float(np.sqrt(len(self) * variances.max()) + np.sqrt(variances.sum()))
+
+    @cached_property
+    def signal_rank(self) -> int:
+        """How many directions of the centred frequencies stand out of the shot noise."""
+        return int((self.centred.values > max(self.noise_floor, 1e-9)).sum())
+
+    @cached_property
+    def groups(self) -> Array:
+        """A number for each row's state. Without states, equal labels stand for equal states."""
+        if (states := self.data.states) is not None:
+            return group_rows(np.ascontiguousarray(states).reshape(len(self), -1).view(float))
+        return np.arange(len(self)) if self._labels is None else group_rows(self._labels)
+
+    @cached_property
+    def state_folds(self) -> Folds | None:
+        """Folds that hold out all repeats of a state, which would give each other away.
+
+        None where rows will do, and where the states are too few to predict one another.
+        """
+        distinct = self.groups.max() + 1
+        if distinct > _DISTINCT_SHARE * len(self):
+            return None
+        if self.features is not None:
+            needed = self.features.shape[1] + 3
+        else:
+            needed = max(_MIN_LABEL_GROUPS, round(1.25 * (self.signal_rank + 1)) + 1)
+        return group_folds(self.groups) if distinct >= needed else None
+
+    @property
+    def num_states(self) -> int:
+        """The number of independent cases that cross-validation has."""
+        return len(self) if self.state_folds is None else int(self.groups.max()) + 1

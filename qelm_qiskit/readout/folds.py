@@ -1,0 +1,34 @@
+"""Which rows to hold out together."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from qelm_qiskit.data.checks import Array
+
+Rows: TypeAlias = slice | Array
+Folds: TypeAlias = list[Rows]
+
+NUM_FOLDS = 5
+# Up to this many groups each is a fold, since leaving out several could lose a direction.
+_MAX_SINGLE_GROUPS = 40
+_NUM_GROUP_FOLDS = 10
+
+
+def row_folds(rows: int) -> Folds:
+    """Return interleaved folds, which sample all parts of sorted or drifting data alike."""
+    count = min(NUM_FOLDS, rows)
+    return [slice(start, None, count) for start in range(count)]
+
+
+def group_rows(table: Array) -> Array:
+    """Number the rows of a real table from zero, so that equal rows share a number."""
+    scaled = table / np.maximum(np.abs(table).max(axis=0), 1e-9)
+    keys = scaled @ np.random.default_rng(0).standard_normal(table.shape[1])
+    return np.unique(keys.round(9), return_inverse=True)[1]
+
+
+def group_folds(groups: Array) -> Folds:
+    """Return folds that never split a group."""
+    count = groups.max() + 1 if groups.max() < _MAX_SINGLE_GROUPS else _NUM_GROUP_FOLDS
+    return [np.flatnonzero(groups % count == fold) for fold in range(count)]
