@@ -11,7 +11,7 @@ import numpy as np
 from qelm_qiskit.data.checks import Array, describe, warn
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.tables.frequencies import make_dataset
-from qelm_qiskit.data.tables.numbers import Numbers, is_number
+from qelm_qiskit.data.tables.numbers import is_number
 from qelm_qiskit.data.tables.outcomes import (
     TOTAL_HEADERS,
     Outcomes,
@@ -31,7 +31,7 @@ _TITLE_ROWS = 5
 
 def header_score(names: Sequence[str], prefix: str | None, labels: Collection[str]) -> float:
     """Return how many outcomes a row would name, or a fraction if it may be no header at all."""
-    headers = outcome_columns(names, prefix, labels)
+    headers = outcome_columns(names, prefix, labels) if len(names) > 1 else {}
     if len(headers) < 2:
         return 0
     with suppress(ValueError):
@@ -160,7 +160,7 @@ def _check_for_second_header(table: Table, headers: Collection[int], outcomes: O
     """Refuse a header that may be a numbered title, with the true one among the counts."""
     sure = _names_ids(table.names) or outcomes.padded
     for row in range(min(len(table), _TITLE_ROWS)):
-        cells = [column[row].strip() for column in table.cells]
+        cells = [table.grid.cell(row, i).strip() for i in range(len(table.names))]
         try:
             rival = name_outcomes([*outcome_columns([cells[i] for i in headers], None).values()])
         except ValueError:
@@ -171,7 +171,7 @@ def _check_for_second_header(table: Table, headers: Collection[int], outcomes: O
         if distinct and (rival.padded or (rival.evident and signs > sure)):
             raise ValueError(
                 f"{table.source} must have one header, but both row {table.header_number}, "
-                f"{describe(table.names)}, and row {table.row_numbers[row]}, {describe(cells)}, "
+                f"{describe(table.names)}, and row {table.grid.numbers[row]}, {describe(cells)}, "
                 "name outcomes. Remove the one that is a title. If the second holds counts, "
                 "write them without leading zeros, and head a column id."
             )
@@ -185,8 +185,8 @@ def _has_words(table: Table, headers: Collection[int]) -> bool:
     """Return whether the header has a cell that no row of data would have."""
     return any(
         name.casefold() in ID_HEADERS
-        or (name and table.is_numeric(i) and not Numbers([name], truth=True).found)
-        or (name and i in headers and not Numbers([name]).found)
+        or (name and table.is_numeric(i) and not is_number(name, truth=True))
+        or (name and i in headers and not is_number(name))
         for i, name in enumerate(table.names)
     )
 
@@ -220,7 +220,7 @@ def _shots_column(table: Table, values: Array, labels: Collection[int]) -> int |
 
 
 def _read_shots(table: Table, column: int) -> Array | float:
-    if all(cell.strip().lower() == EXACT for cell in table.cells[column]):
+    if all(cell.strip().lower() == EXACT for cell in set(table.grid.column(column))):
         return math.inf
     shots = table.counts([column])[:, 0]
     if (bad := (shots < 1) | (shots != np.rint(shots))).any():

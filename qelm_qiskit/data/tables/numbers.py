@@ -1,9 +1,8 @@
 """Numbers as people and spreadsheets write them."""
 
+import math
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -18,83 +17,65 @@ _WITH_DECIMAL = {
     )
     for mark, group in (".,", ",.")
 }
-# Whole columns of plain numbers skip the cell-by-cell route.
-_NOT_PLAIN = re.compile(r"[^\d.eE+\n -]|\n *[+-]?[1-9]\d{0,2}\.\d{3} *\n")
+_PLAIN = re.compile(r"-?[0-9]{1,20}+(?:\.[0-9]{4,}+(?:e-[0-9]+)?)?")
+_LETTER = re.compile(r"[^\W\deE]")
 _TRUTH = {"true": 1.0, "false": 0.0}
 OTHER_MARK = {".": ",", ",": "."}
+
+# What a cell is, as bits that NumPy can gather over a whole grid. A cell that is `OPEN` for a mark,
+# such as 1.234, may have it as the decimal mark or between thousands.
+FILLED, NUMBER, TRUTH = 1, 2, 4
+PROVES, OPEN = {".": 8, ",": 16}, {".": 32, ",": 64}
+_NUMBER = FILLED | NUMBER
 
 
 class Typed(str):
     """The text of a cell that a workbook stores as a number, whose point is surely decimal."""
 
+    __hash__ = str.__hash__
 
-def is_number(cell: str) -> bool:
-    """Return whether a cell holds a number, with either decimal mark."""
-    return not np.isnan(_parse(cell)[0])
-
-
-class Numbers:
-    """A column of cells read as numbers.
-
-    Attributes:
-        marks: The decimal marks that cells show beyond doubt.
-        doubtful: The mark in each cell, by row, that could also separate thousands: `1.234`.
-    """
-
-    def __init__(self, cells: Sequence[str], *, truth: bool = False) -> None:
-        self.marks: set[str] = set()
-        self.doubtful: dict[int, str] = {}
-        distinct = set(cells)
-        joined = "\n".join(["", *distinct, ""])
-        if not _NOT_PLAIN.search(joined):
-            with suppress(ValueError):
-                # Counts repeat, and looking one up is faster than parsing it again.
-                plain = {cell: float(cell) for cell in distinct}
-                self._values = np.fromiter(map(plain.__getitem__, cells), float, len(cells))
-                self.marks = {"."} if "." in joined else set()
-                return
-        parsed = {cell: _parse(cell) for cell in distinct}
-        if truth:
-            words = {cell: cell.strip().lower() for cell in parsed}
-            parsed |= {cell: (_TRUTH[w], "", "") for cell, w in words.items() if w in _TRUTH}
-        self._values = np.array([parsed[cell][0] for cell in cells])
-        self.marks = {mark for _, mark, _ in parsed.values() if mark}
-        self.doubtful = {
-            row: parsed[cell][2]
-            for row, cell in enumerate(cells)
-            if parsed[cell][2] and not isinstance(cell, Typed)
-        }
-
-    @cached_property
-    def found(self) -> int:
-        """How many cells hold a number."""
-        return int(np.isfinite(self._values).sum())
-
-    def values(self, decimal: str | None) -> Array:
-        """Return the numbers, with NaN for other cells and for doubts that `decimal` leaves."""
-        values = np.where(np.isfinite(self._values), self._values, np.nan)
-        for row, mark in self.doubtful.items():
-            if mark != decimal:
-                values[row] = np.nan if decimal is None else np.rint(values[row] * 1000)
-        return values
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Typed) and str(self) == str(other)
 
 
-def only_mark(marks: set[str]) -> str | None:
+def is_number(cell: str, *, truth: bool = False) -> bool:
+    """Return whether a cell holds a number, with either decimal mark; or true or false."""
+    return bool(_parse(cell)[1] & (NUMBER | TRUTH * truth))
+
+
+def parse_cells(cells: Sequence[str]) -> tuple[Array, Array]:
+    """Return each cell's value, which is NaN for text, and its bits."""
+    parsed = np.fromiter(map(_parse, cells), "f8, u1", len(cells))
+    return np.where(np.isinf(parsed["f0"]), np.nan, parsed["f0"]), parsed["f1"].copy()
+
+
+def marks(kinds: Array, meaning: Mapping[str, int]) -> set[str]:
+    """Return the marks for which any of these bits have a meaning: `PROVES` or `OPEN`."""
+    return {mark for mark, bit in meaning.items() if (kinds & bit).any()}
+
+
+def only_mark(found: set[str]) -> str | None:
     """Return the decimal mark, if the evidence is for exactly one."""
-    return next(iter(marks)) if len(marks) == 1 else None
+    return next(iter(found)) if len(found) == 1 else None
 
 
-def _parse(cell: str) -> tuple[float, str, str]:
-    """Return a cell's value, the decimal mark that it proves, and a mark that it leaves open."""
-    text = cell.strip().replace("\N{MINUS SIGN}", "-").removeprefix("'")
+def _parse(cell: str) -> tuple[float, int]:
+    if _PLAIN.fullmatch(cell):
+        return float(cell), _NUMBER | PROVES["."] if "." in cell else _NUMBER
+    text = cell.strip()
+    if not text or _LETTER.search(text):
+        value = _TRUTH.get(text.lower())
+        return (math.nan, FILLED * bool(text)) if value is None else (value, FILLED | TRUTH)
+    text = text.replace("\N{MINUS SIGN}", "-").removeprefix("'")
     scale = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
     if _SPACED_THOUSANDS.fullmatch(text):
         text = re.sub(r"[\s'\u2019]", "", text)
     if scale == 1 and (match := _EITHER.fullmatch(text)):
-        return float(text.replace(",", ".")), "", match[1]
+        doubt = 0 if isinstance(cell, Typed) else OPEN[match[1]]
+        return float(text.replace(",", ".")), _NUMBER | doubt
     for mark in ",." if "," in text else ".,":
         if _WITH_DECIMAL[mark].fullmatch(text):
             plain = text.replace(OTHER_MARK[mark], "").replace(mark, ".")
-            return float(plain) / scale, mark if set(text) & set(".,") else "", ""
-    return np.nan, "", ""
+            return float(plain) / scale, _NUMBER | (PROVES[mark] if set(text) & set(".,") else 0)
+    return math.nan, FILLED

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import median_low
 from typing import Any, NamedTuple, TypeAlias
 
+from qelm_qiskit.data.tables.grid import Grid, Row
 from qelm_qiskit.data.tables.numbers import Typed, is_number
 from qelm_qiskit.data.tables.text import unguard
 
@@ -16,8 +17,6 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _DELIMITERS = "\t;|,"
 _SEARCHED_ROWS = 200
 
-# A row's number as an editor shows it, and its cells.
-Row: TypeAlias = tuple[int, tuple[str, ...]]
 # How many of the wanted columns a row would name, if it were the header. Below 1, it could as
 # well be a title or a row of data.
 HeaderScore: TypeAlias = Callable[[Sequence[str]], float]
@@ -29,8 +28,14 @@ class Sheet(NamedTuple):
     source: str
     titles: list[Row]
     header: Row
-    rows: list[Row]
+    body: Grid
     delimiter: str | None
+
+    @classmethod
+    def split(cls, source: str, rows: Iterator[Row], index: int, delimiter: str | None) -> "Sheet":
+        """Split rows at the index of the header."""
+        *titles, header = islice(rows, index + 1)
+        return cls(source, titles, header, Grid.from_rows(rows, len(header[1])), delimiter)
 
 
 def header_names(cells: Sequence[str]) -> list[str]:
@@ -88,17 +93,16 @@ def _find_header(rows: Sequence[Row], score: HeaderScore) -> tuple[float, int]:
 
 
 def _delimited(path: Path, score: HeaderScore, encoding: str | None) -> Sheet | None:
-    text = read_text(path, encoding)
+    lines = io.StringIO(read_text(path, encoding), newline="")
 
     def rows(delimiter: str, strict: bool) -> Iterator[Row]:
-        lines = io.StringIO(text, newline="")
+        lines.seek(0)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
         number = 1
-        seen: dict[str, str] = {}  # Counts repeat, so cells share their text to save memory.
         try:
             for cells in reader:
                 if any(map(str.strip, cells)):
-                    yield number, tuple(map(seen.setdefault, cells, cells))
+                    yield number, cells
                 number = reader.line_num + 1
         except csv.Error as error:
             if strict:
@@ -112,10 +116,7 @@ def _delimited(path: Path, score: HeaderScore, encoding: str | None) -> Sheet | 
     }
     delimiter = max(headers, key=lambda delimiter: headers[delimiter][0])
     points, index = headers[delimiter]
-    if not points:
-        return None
-    content = list(rows(delimiter, True))
-    return Sheet(repr(str(path)), content[:index], content[index], content[index + 1 :], delimiter)
+    return Sheet.split(repr(str(path)), rows(delimiter, True), index, delimiter) if points else None
 
 
 def _workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet | None:
@@ -130,7 +131,7 @@ def _workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet | None:
         points, index = _find_header(rows, score)
         if points:
             source = f"sheet {title!r} of {str(path)!r}"
-            tables[title] = Sheet(source, rows[:index], rows[index], rows[index + 1 :], None)
+            tables[title] = Sheet.split(source, iter(rows), index, None)
     if len(tables) > 1:
         raise ValueError(
             f"{str(path)!r} has a table on each of the sheets {list(tables)}. "
@@ -142,7 +143,7 @@ def _workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet | None:
 def _read_pages(path: Path) -> dict[str, list[Row]]:
     from openpyxl import load_workbook
 
-    pages = {}
+    pages: dict[str, list[Row]] = {}
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They are about styles, and features that hold no data.
         try:
