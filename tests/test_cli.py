@@ -209,7 +209,7 @@ def test_a_report_on_many_targets_is_one_page():
         ("run -o new.npz --reservoir counts.csv", "OpenQASM"),
         ("run -o new.npz --topology chain", "--topology does not apply"),
         ("run -o new.npz --states counts.csv", "Line 1"),
-        ("run -o new.npz --states 0", "at least 1"),
+        ("run -o new.npz --states 0", "--states must be a positive"),
         ("run -o new.npz --shots many", "'exact'"),
         ("run -o new.npz --layout old.npz", "has no layout"),
         ("run -o new.npz --design entropy", "purity"),
@@ -235,6 +235,25 @@ def test_a_mistake_gives_one_message_and_changes_no_file(command, message):
     assert result.exit_code != 0 and result.stdout == ""
     assert result.stderr.count("Error:") == 1 and message in result.stderr
     assert files() == before
+
+
+def test_predict_keeps_a_scanned_parameter():
+    output("run --nodes 1 -o train.npz")
+    output("train train.npz --target Z -o model.npz")
+    output(f"run --nodes 1 {PAIR} --input-qubits 0 --values theta=0,1,2 -o scan.npz")
+    table = estimates("model.npz scan.npz --keep theta")
+    assert (list(table), table["theta"].tolist()) == (["id", "theta", "Z", "Z_std"], [0, 1, 2])
+
+
+def test_labels_come_from_the_chosen_sheet():
+    table = pd.read_csv("counts.csv")
+    with pd.ExcelWriter("labels.xlsx") as book:
+        for sheet, value in (("old", 1), ("new", 2)):
+            table[["id"]].assign(mine=value).to_excel(book, sheet_name=sheet, index=False)
+    command = "export counts.csv --labels labels.xlsx --target mine -o out.csv"
+    assert "--labels-sheet" in invoke(command).stderr
+    output(f"{command} --labels-sheet new")
+    assert set(pd.read_csv("out.csv")["mine"]) == {2}
 
 
 def test_force_overwrites():

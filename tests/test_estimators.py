@@ -188,3 +188,17 @@ def test_a_given_reservoir_is_used():
 def test_mistakes_are_named(features, settings, message):
     with pytest.raises((TypeError, ValueError), match=message):
         QELMRegressor(**settings).fit(rows(5, features), np.arange(5))
+
+
+def test_repeated_rows_do_not_flatter_the_choice_of_penalty():
+    X, y = datasets.load_diabetes(return_X_y=True)
+    once = QELMRegressor(random_state=0).fit(X[:200], y[:200])
+    twice = clone(once).fit(X[:200].repeat(2, axis=0), y[:200].repeat(2))
+    assert twice.score(X[200:], y[200:]) > once.score(X[200:], y[200:]) - 0.05
+    assert twice.held_out_mse_ == pytest.approx(once.held_out_mse_, rel=0.2)
+
+
+def test_repeats_of_a_full_grid_are_still_learned():
+    X = np.tile(list(np.ndindex(2, 2, 2)), (10, 1))
+    parity = X.sum(axis=1) % 2
+    assert QELMClassifier(random_state=0).fit(X, parity).score(X, parity) == 1

@@ -230,3 +230,7 @@ def test_progress_shows_only_on_a_terminal(terminal, monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: terminal)
     qelm.run(qelm.random_reservoir(1), ["0"])
     assert ("Running" in capsys.readouterr().err) == terminal
+
+
+def test_shots_may_be_written_as_a_power_of_ten():
+    assert qelm.run(qelm.random_reservoir(1), ["0"], shots=1e3).shots.tolist() == [1000]

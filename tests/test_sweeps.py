@@ -218,7 +218,7 @@ def test_a_dask_cluster_gives_the_same_table_though_a_worker_dies(table, tmp_pat
         ({"reservoirs": lambda seed: 3}, "must be a Reservoir, got 3"),
         ({"target": np.zeros(40)}, "property of states"),
         ({"shots": [10, 10]}, "shots must list one or more different"),
-        ({"shots": 1e3}, "shots must be an integer"),
+        ({"shots": 10.5}, "shots must be an integer"),
         ({"train_size": []}, "train_size must list"),
         ({"method": "lasso"}, "method must be one of"),
         ({"seeds": [-1]}, "Each of seeds"),

@@ -140,7 +140,7 @@ def test_a_doubtful_table_names_the_cause(read, text, message):
     ("text", "message", "counts"),
     [
         ("id,0,1\na,1,2\nb,3,4\nTotal,4,6\nby AB", r"row\(s\) \[4, 5\]", [[1, 2], [3, 4]]),
-        ("id,00,01,1O,11\na,1,2,3,4", r"no column for the outcome\(s\) \['10'\]", [[1, 2, 4]]),
+        ("id,00,01,l0,11\na,1,2,3,4", r"no column for the outcome\(s\) \['10'\]", [[1, 2, 4]]),
         ("id,0,1\na,1,2\n# b,9,900\n#12,3,4", r"row\(s\) \[3\] .* commented", [[1, 2], [3, 4]]),
         ("id,1,10,100\na,1,2,3", "ambiguous", [[1, 2, 3]]),
         ("0,1,total\n10,20,35", "30 counts, but its shots are given as 35", [[10, 20]]),
@@ -182,6 +182,72 @@ def test_options_settle_doubts(read):
 def test_outcomes_are_sorted_and_other_columns_never_count(read, header, prefix, outcomes):
     data = read(f"id,{header},rate,n_total\na,20,10,30,5,60", prefix=prefix)
     assert (data.outcomes, data.counts.tolist()) == (outcomes, [[10, 20, 30]])
+
+
+PAIRS = [(i, j) for i in range(3) for j in range(3)]
+
+
+@pytest.mark.parametrize(
+    ("headers", "prefix"),
+    [
+        ([f"n_{i}_{j}" for i, j in PAIRS], "n_"),
+        ([f"n_{i + 1}_{j + 1}" for i, j in PAIRS], "n_"),
+        ([f"{i} {j}" for i, j in PAIRS], None),
+        ([f"|{i - 1},{j - 1}>" for i, j in PAIRS], None),
+        (["n_0", "n_1", "n_2", "n_3+"], "n_"),
+    ],
+)
+def test_outcomes_that_are_partly_numerals_are_all_read(read, tmp_path, headers, prefix):
+    counts = np.random.default_rng(1).integers(20, 900, (4, len(headers)))
+    frame = pd.DataFrame(counts, columns=headers).assign(id=list("abcd"))
+    data = read(frame.to_csv(index=False), prefix=prefix)
+    np.testing.assert_array_equal(np.sort(data.counts), np.sort(counts))
+    backwards = read(frame.iloc[:, ::-1].to_csv(index=False), prefix=prefix)
+    qelm.write_table(data, tmp_path / "again.csv")
+    for other in (backwards, qelm.read_counts(tmp_path / "again.csv")):
+        assert (other.outcomes, other.counts.tolist()) == (data.outcomes, data.counts.tolist())
+
+
+def test_counts_beside_the_outcomes_are_never_dropped_or_added_in_silence(read):
+    with pytest.raises(ValueError, match=r"unclear whether the columns .*N_HH"):
+        read("id,N_HH,N_VV,N_1,N_2\na,12,40,900,800", prefix="N_")
+    with pytest.raises(ValueError, match=r"'N_tot' .* sum of the other"):
+        read("id,N_H,N_V,N_tot\na,12,40,52\nb,7,9,16", prefix="N_")
+    with pytest.warns(qelm.QELMWarning, match=r"columns \['3\*'\]"):
+        read("id,0,1,2,3*\na,12,40,900,800")
+    with pytest.raises(ValueError, match="renames a duplicate"):
+        read("id,0,1,2,2.1\na,12,40,900,800")
+    assert read("id,p0,p1,purity\na,12,40,0.7", prefix="p").counts.tolist() == [[12, 40]]
+
+
+def test_a_summary_is_told_by_the_name_of_its_row(read):
+    with pytest.warns(qelm.QELMWarning, match=r"row\(s\) \[4, 5\]"):
+        data = read("id,0,1,quality\n1,5,9,average\n2,8,3,good\nTotal day 1,13,12,\nMax,8,9,")
+    assert data.ids.tolist() == ["1", "2"]
+
+
+@pytest.mark.parametrize("unit", [1, 100])
+def test_coarsely_rounded_shares_of_many_outcomes_use_their_shots(read, unit):
+    shares = np.random.default_rng(1).dirichlet(np.full(25, 3), 200).round(2)
+    assert np.abs(shares.sum(axis=1) - 1).max() > 0.03
+    data = read(pd.DataFrame((shares * unit).round(2)).assign(shots=5000).to_csv(index=False))
+    np.testing.assert_allclose(data.counts, shares * 5000)
+
+
+def test_json_records_are_read_like_a_table(read):
+    shares = {str(k): 0.2 for k in range(5)}
+    rows = [{"run": name, "shots": 50 * i, "counts": shares} for i, name in enumerate("ab", 1)]
+    data = read(rows, "lab.json", id_column="run")
+    assert (data.ids.tolist(), data.counts.tolist()) == (["a", "b"], [[10] * 5, [20] * 5])
+
+
+def test_a_default_index_does_not_outvote_a_column_that_numbers_the_rows(read, tmp_path):
+    data = read(",run,0,1\n0,7,5,9\n1,8,4,3\n2,9,6,2")
+    (tmp_path / "labels.csv").write_text(",run,z\n0,8,0.5\n1,7,0.25\n2,9,1")
+    with pytest.raises(ValueError, match="'run' differs"):
+        add_labels(data, tmp_path / "labels.csv", ["z"])
+    matched = add_labels(data, tmp_path / "labels.csv", ["z"], id_column="run")
+    assert matched.labels["z"].tolist() == [0.25, 0.5, 1]
 
 
 def test_a_label_is_checked_only_when_it_is_asked_for(read):

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, qasm3, transpile
@@ -108,3 +110,13 @@ def test_a_reset_in_a_branch_has_its_error():
     inputs = branching(lambda bits: (bits[0], 1))
     data = qelm.run(READ_INPUT, inputs, backend=AerSimulator(), reset_error=0.3, seed=1)
     assert data.frequencies[0, 2] == pytest.approx(0.3, abs=0.03)
+
+
+def test_parameters_that_sort_against_their_numbers_are_pointed_out():
+    circuit = QuantumCircuit(1)
+    for index in range(11):
+        circuit.ry(Parameter(f"x{index}"), 0)
+    with pytest.warns(qelm.QELMWarning, match="x10 comes before x2"):
+        inputs = qelm.Preparation(circuit, [0], np.eye(11))
+    with warnings.catch_warnings(action="error"):
+        np.testing.assert_array_equal(inputs[:2].values, np.eye(11)[:2])

@@ -1,8 +1,10 @@
 """Circuits that make the input states: the user's own, or one synthesised for a batch."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from qelm_qiskit.data.checks import (
     describe,
     frozen_copy,
     read_only,
+    warn,
 )
 from qelm_qiskit.data.states import ROUNDING_ERROR, all_pure, count_qubits
 
@@ -68,13 +71,19 @@ class Preparation:
         return len(self.values)
 
     def __getitem__(self, index: Any) -> "Preparation":
-        return Preparation(self.circuit, self.qubits, np.atleast_2d(self.values[index]))
+        return preparation_in_order(self.circuit, self.qubits, np.atleast_2d(self.values[index]))
 
     def __repr__(self) -> str:
         return (
             f"<Preparation: {len(self)} input(s) from qubits {list(self.qubits)} "
             f"of {self.circuit.num_qubits}>"
         )
+
+
+def preparation_in_order(circuit: QuantumCircuit, qubits: Any, values: Array) -> Preparation:
+    """Return a preparation for values that are known to follow `circuit.parameters`."""
+    by_name = dict(zip(circuit.parameters, values.T, strict=True))
+    return Preparation(circuit, qubits, by_name or values)
 
 
 def select_columns(values: Array, source: QuantumCircuit, circuit: QuantumCircuit) -> Array:
@@ -142,6 +151,15 @@ def _checked_qubits(circuit: QuantumCircuit, qubits: Any) -> tuple[int, ...]:
     return indices
 
 
+def _out_of_order(names: list[str]) -> tuple[str, str] | None:
+    """Return neighbours such as x10 and x2, as a vector's parameters become in OpenQASM."""
+    for pair in pairwise(names):
+        first, second = (re.split("([0-9]+)", name) for name in pair)
+        if first[::2] == second[::2] and [*map(int, first[1::2])] > [*map(int, second[1::2])]:
+            return pair
+    return None
+
+
 def _checked_values(circuit: QuantumCircuit, values: Any) -> Array:
     names = [parameter.name for parameter in circuit.parameters]
     if values is None and not names:
@@ -155,6 +173,11 @@ def _checked_values(circuit: QuantumCircuit, values: Any) -> Array:
         if set(by_name) != set(names):
             raise ValueError(f"{needed}, got the keys {describe(list(by_name))}.")
         values = check_real_array("values", [by_name[name] for name in names]).T
+    elif values is not None and (pair := _out_of_order(names)):
+        warn(
+            f"The columns of values follow circuit.parameters, where {pair[0]} comes before "
+            f"{pair[1]}, since Qiskit sorts names as text. Pass a dictionary to bind them by name."
+        )
     if values is None:
         raise ValueError(f"{needed}, got None.")
     array = check_real_array("values", values)

@@ -84,9 +84,15 @@ def train(
 @click.command(epilog="\b\nExample:\n  qelm predict model.npz today.csv > estimates.csv")
 @click.argument("model", type=INPUT_FILE)
 @click.argument("data", type=INPUT_FILE)
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="NAME",
+    help="Also print a numeric column of DATA, such as a scanned parameter. May repeat.",
+)
 @data_options
 @json_option
-def predict(model: Path, data: Path, as_json: bool, **options: Any) -> None:
+def predict(model: Path, data: Path, keep: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Print each row's id, estimates and error bars as CSV.
 
     MODEL comes from qelm train. DATA holds counts from the same apparatus, in any format that
@@ -94,17 +100,21 @@ def predict(model: Path, data: Path, as_json: bool, **options: Any) -> None:
     """
     import numpy as np
 
+    from qelm_qiskit.data.checks import check_choice
     from qelm_qiskit.data.tables.write import csv_lines, row_ids
 
     readout = qelm.Readout.load(model)
-    dataset = read_data(data, options, outcomes=readout.outcomes or len(readout.weights))
+    outcomes = readout.outcomes or len(readout.weights)
+    dataset = read_data(data, options, outcomes=outcomes, labels=keep)
+    kept = [dataset.labels[check_choice("--keep", name, dataset.labels)] for name in keep]
     values, errors = (
         part.reshape(len(dataset), -1) for part in readout.predict(dataset, return_std=True)
     )
-    header = ["id", *(name + end for name in readout.target_names for end in ("", "_std"))]
+    header = ["id", *keep, *(name + end for name in readout.target_names for end in ("", "_std"))]
     while len(set(header)) < len(header):  # A target may itself be named id, or like an error bar.
         header = [name + "_" * (name in header[:i]) for i, name in enumerate(header)]
-    numbers = np.stack([values, errors], axis=-1).reshape(len(dataset), -1).tolist()
+    estimates = np.stack([values, errors], axis=-1).reshape(len(dataset), -1)
+    numbers = np.column_stack([*kept, estimates]).tolist()
     rows = ([name, *row] for name, row in zip(row_ids(dataset), numbers, strict=True))
     if as_json:
         click.echo(json.dumps([dict(zip(header, row, strict=True)) for row in rows]))

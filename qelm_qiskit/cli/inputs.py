@@ -45,14 +45,16 @@ def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict
     if options["input_circuit"]:
         refuse_options(options, ["states", "kind"], "a run with --input-circuit")
         states, labels = _preparation(options, num_inputs)
-    elif source.isdecimal():
+    elif source.isdecimal() and int(source):
         seed, kind = _seeds(options["seed"], int(source))[0], options["kind"] or "mixed"
         states = qelm.random_states(int(source), num_qubits=num_inputs, kind=kind, seed=seed)
     elif is_file(source):
         refuse_options(options, ["kind"], "states from a file")
         states = read_states(source)
     else:
-        raise ValueError(f"--states must be a number or a file that exists, got {source!r}.")
+        raise ValueError(
+            f"--states must be a positive number or a file that exists, got {source!r}."
+        )
     return states, labels, _seeds(options["seed"], len(states))[1]
 
 

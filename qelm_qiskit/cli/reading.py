@@ -24,6 +24,7 @@ data_options = option_group(
 label_options = option_group(
     click.option("--states", type=INPUT_FILE, help="The state of each row (.npy, .npz or text)."),
     click.option("--labels", type=INPUT_FILE, help="A table of labels, matched by id or by order."),
+    click.option("--labels-sheet", metavar="NAME", help="The sheet of that table."),
     click.option("--injections", type=int, metavar="N", help="Copies of the state per shot."),
     click.option(
         "--outcomes", type=int, metavar="N", help="How many, where hexadecimal keys hide it."
@@ -60,6 +61,6 @@ def read_labelled(
         if not names:
             raise ValueError("--labels needs --target, to name the columns to take from it.")
         settings = {name: options[name] for name in ("id_column", "decimal", "encoding")}
-        data = add_labels(data, options["labels"], names, **settings)
+        data = add_labels(data, options["labels"], names, sheet=options["labels_sheet"], **settings)
     num_qubits = None if data.states is None else count_qubits(data.states)
     return data, parse_targets(names, num_qubits, list(data.labels))

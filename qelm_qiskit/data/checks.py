@@ -70,7 +70,9 @@ def check_number(name: str, value: Any, minimum: float = 0, maximum: float = mat
 
 
 def check_shots(shots: Any) -> int:
-    """Return a number of shots as an int."""
+    """Return a number of shots as an int. It may be written like 1e4."""
+    if isinstance(shots, float) and shots.is_integer():
+        shots = int(shots)
     return check_integer("shots", shots, maximum=MAX_SHOTS)
 
 

@@ -98,6 +98,7 @@ def witness(state: Any = None) -> PowerTrace:
     """
     projector = _projector(np.array([1, 0, 0, 1]) / np.sqrt(2) if state is None else state)
     num_qubits = count_qubits(projector)
+    check_integer("The number of qubits of a witness", num_qubits, minimum=2)
     ket = state_factors(projector[None]).reshape((2,) * num_qubits)
     overlaps = [
         np.linalg.norm(np.moveaxis(ket, side, range(size)).reshape(2**size, -1), 2) ** 2

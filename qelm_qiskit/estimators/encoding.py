@@ -8,7 +8,11 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from sklearn.preprocessing import StandardScaler
 
-from qelm_qiskit.circuits.preparation import MAX_SYNTHESISED_QUBITS, Preparation
+from qelm_qiskit.circuits.preparation import (
+    MAX_SYNTHESISED_QUBITS,
+    Preparation,
+    preparation_in_order,
+)
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS
 from qelm_qiskit.data.checks import Array, check_integer, check_number, describe
 
@@ -53,10 +57,10 @@ class Encoder:
     def inputs(self, X: Array) -> Preparation | Array:
         """Return the rows as the `states` of a run."""
         if self.gain is None:
-            return Preparation(self.encoding, range(self.num_qubits), X)
+            return preparation_in_order(self.encoding, range(self.num_qubits), X)
         if not isinstance(self.encoding, str):
             angles = 2 * np.arctan(self._scaled(X))
-            return Preparation(self.encoding, range(self.num_qubits), angles)
+            return preparation_in_order(self.encoding, range(self.num_qubits), angles)
         if self.encoding == "angle":
             return _angle_preparation(self._pairs(X))
         kets = self.kets(X)

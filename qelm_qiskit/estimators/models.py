@@ -1,5 +1,6 @@
 """A reservoir and a ridge readout, as a scikit-learn regressor and classifier."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.checks import Array, check_number
 from qelm_qiskit.estimators.base import ReservoirEstimator
+from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
 from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Spectrum, decompose
 
@@ -66,7 +68,7 @@ class _RidgeReadout(ReservoirEstimator):
         floor = max(_WEAKEST_DIRECTION * spectrum.values.max(initial=0), 1e-12 * len(X) ** 0.5)
         kept = np.count_nonzero(spectrum.values > floor)
         spectrum = Spectrum(*(part[..., :kept] for part in spectrum))
-        solution, alphas = solve_ridge(spectrum, mean, labels.reshape(len(X), -1), alpha)
+        solution, alphas = solve_ridge(spectrum, mean, labels.reshape(len(X), -1), alpha, _folds(X))
         shape = labels.shape[1:]
         self.alpha_ = alphas.reshape(shape)[()]
         self.held_out_mse_ = (solution.held_out**2).mean(axis=0).reshape(shape)[()]
@@ -78,20 +80,29 @@ class _RidgeReadout(ReservoirEstimator):
         return np.concatenate([frequencies @ self.coef_.T for _, frequencies in chunks])
 
 
+def _folds(X: Array) -> Folds | None:
+    """Keep equal rows together, unless they fill a grid on which new rows will lie too."""
+    groups = group_rows(X)
+    if not has_repeats(groups):
+        return None
+    grid_points = math.prod(len(np.unique(feature)) for feature in X.T)
+    return group_folds(groups) if grid_points > 2 * (int(groups.max()) + 1) else None
+
+
 class QELMRegressor(MultiOutputMixin, RegressorMixin, _RidgeReadout):
     """Ridge regression on the outcome frequencies of a quantum reservoir.
 
     It takes the arguments of `ReservoirFeatures`, has its attributes, and adds these.
 
     Args:
-        alpha: The ridge penalty. The default is chosen by leave-one-out error, which takes no
-            further runs.
+        alpha: The ridge penalty. The default is chosen by held-out error, which takes no further
+            runs. Equal rows are held out together.
 
     Attributes:
         coef_: Weights `(outcomes,)` or `(n_targets, outcomes)`. They include the intercept, since
             frequencies add up to 1.
         alpha_: The penalty of each target.
-        held_out_mse_: Each target's leave-one-out error on the training rows.
+        held_out_mse_: Each target's held-out error on the training rows.
         baseline_mse_: Each target's error from guessing the mean.
     """
 

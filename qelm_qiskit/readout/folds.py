@@ -13,6 +13,7 @@ NUM_FOLDS = 5
 # Up to this many groups each is a fold, since leaving out several could lose a direction.
 _MAX_SINGLE_GROUPS = 40
 _NUM_GROUP_FOLDS = 10
+_DISTINCT_SHARE = 0.95
 
 
 def row_folds(rows: int) -> Folds:
@@ -26,6 +27,11 @@ def group_rows(table: Array) -> Array:
     scaled = table / np.maximum(np.abs(table).max(axis=0), 1e-9)
     keys = scaled @ np.random.default_rng(0).standard_normal(table.shape[1])
     return np.unique(keys.round(9), return_inverse=True)[1]
+
+
+def has_repeats(groups: Array) -> bool:
+    """Return whether enough rows repeat to flatter the error of holding out single rows."""
+    return bool(groups.max() + 1 < _DISTINCT_SHARE * len(groups))
 
 
 def group_folds(groups: Array) -> Folds:

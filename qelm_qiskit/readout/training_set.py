@@ -8,13 +8,11 @@ from qelm_qiskit.data.checks import MAX_BYTES, Array
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.polynomials import monomials, pauli_coordinates, polynomial_dimension
 from qelm_qiskit.data.states import count_qubits
-from qelm_qiskit.readout.folds import Folds, group_folds, group_rows
+from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
 from qelm_qiskit.readout.solvers import Spectrum, decompose, positive_eigenpairs
 
 # Past this many independent features, a forward model takes minutes and gains nothing on ridge.
 MAX_FEATURES = 2500
-# With more different states per row than this, repeats hardly flatter the held-out error.
-_DISTINCT_SHARE = 0.8
 # Fewer different labels are more likely classes than states.
 _MIN_LABEL_GROUPS = 6
 
@@ -102,14 +100,13 @@ class TrainingSet:
 
         None where rows will do, and where the states are too few to predict one another.
         """
-        distinct = self.groups.max() + 1
-        if distinct > _DISTINCT_SHARE * len(self):
+        if not has_repeats(self.groups):
             return None
         if self.features is not None:
             needed = self.features.shape[1] + 3
         else:
             needed = max(_MIN_LABEL_GROUPS, round(1.25 * (self.signal_rank + 1)) + 1)
-        return group_folds(self.groups) if distinct >= needed else None
+        return group_folds(self.groups) if self.groups.max() + 1 >= needed else None
 
     @property
     def num_states(self) -> int:

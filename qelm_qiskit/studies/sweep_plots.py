@@ -20,7 +20,7 @@ _LABELS = {
     "mse": "MSE",
     "baseline_mse": "MSE of guessing the mean",
 }
-_BASELINE_LABEL = "guessing the mean"
+_ROUNDING_ERROR = 1e-20
 
 
 def plot_sweep(
@@ -38,7 +38,8 @@ def plot_sweep(
 
     Args:
         table: What `sweep` returned, or some of its rows.
-        x: The column along the horizontal axis. Against `"shots"`, exact cells are level lines.
+        x: The column along the horizontal axis. Against `"shots"`, exact cells are level lines,
+            unless their error is only that of rounding.
         y: The column along the vertical axis, which is logarithmic.
         by: The columns that tell lines apart. The default is every coordinate that varies at one
             value of `x`. Cells that differ in more than their seed are never pooled.
@@ -69,8 +70,8 @@ def plot_sweep(
         (line,) = ax.plot(places[drawn], median[drawn], **line_style)
         colour = line.get_color()
         ax.fill_between(places[drawn], lower[drawn], upper[drawn], color=colour, alpha=0.2, lw=0)
-        for exact in median[~drawn]:
-            ax.axhline(exact, color=colour, linestyle=":", linewidth=1)
+        for exact in median[~drawn & (median > _ROUNDING_ERROR)]:
+            ax.axhline(exact, color=colour, label=_once(ax, "exact"), linestyle=":", linewidth=1)
         if columns == ["target"]:
             colours[rows["target"].iloc[0]] = colour
     if baseline and y == "mse":
@@ -103,8 +104,11 @@ def _plot_baselines(table: pd.DataFrame, x: str, colours: dict[str, Any], ax: Ax
     for target, part in rows.groupby("target", sort=False):
         median = part.groupby(x, sort=_is_numeric(table[x]))["baseline_mse"].median()
         style = {**GUIDE_STYLE, "color": colours.get(target, GUIDE_STYLE["color"])}
-        labelled = _BASELINE_LABEL in ax.get_legend_handles_labels()[1]
-        ax.plot(median.index, median, label=None if labelled else _BASELINE_LABEL, **style)
+        ax.plot(median.index, median, label=_once(ax, "guessing the mean"), **style)
+
+
+def _once(ax: Axes, label: str) -> str | None:
+    return None if label in ax.get_legend_handles_labels()[1] else label
 
 
 def _label_axes(table: pd.DataFrame, x: str, y: str, ax: Axes) -> None:

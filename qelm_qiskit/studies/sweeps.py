@@ -75,7 +75,9 @@ def sweep(
     """
     sources, targets = _named_reservoirs(reservoirs), _named_targets(target)
     grid = product(
-        _axis("shots", shots, lambda value: None if value is None else check_shots(value)),
+        _axis(
+            "shots", shots, lambda value: None if value in (None, np.inf) else check_shots(value)
+        ),
         _axis("train_size", train_size, partial(check_integer, "train_size", minimum=2)),
         _axis("method", method, partial(check_choice, "method", choices=METHODS)),
         targets,

@@ -11,6 +11,11 @@ import numpy as np
 from qelm_qiskit.data.checks import Array, describe, warn
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.tables.frequencies import make_dataset
+from qelm_qiskit.data.tables.misfits import (
+    check_for_total_column,
+    check_for_totals,
+    check_for_unused_counts,
+)
 from qelm_qiskit.data.tables.numbers import is_number
 from qelm_qiskit.data.tables.outcomes import (
     TOTAL_HEADERS,
@@ -23,7 +28,8 @@ from qelm_qiskit.data.tables.outcomes import (
     spell,
 )
 from qelm_qiskit.data.tables.sheets import header_names
-from qelm_qiskit.data.tables.table import ID_HEADERS, Table, find_name
+from qelm_qiskit.data.tables.table import Table, find_name
+from qelm_qiskit.data.tables.text import ID_HEADERS
 
 EXACT = "exact"
 _TITLE_ROWS = 5
@@ -45,6 +51,7 @@ def table_dataset(
     headers: dict[int, str],
     *,
     labels: Collection[str],
+    prefix: str | None,
     shots: float | str | None,
     expected: Sequence[str] | None,
 ) -> Dataset:
@@ -54,6 +61,7 @@ def table_dataset(
         table: The rows.
         headers: The plain header of each column of outcomes.
         labels: The columns in which every cell must be a number.
+        prefix: What the user said that those headers start with.
         shots: A number, the name of a column, or None.
         expected: The outcomes that the table must have, if they are known.
     """
@@ -80,7 +88,11 @@ def table_dataset(
             and table.is_numeric(i)
         )
     }
-    _check_for_totals(table, values)
+    check_for_totals(table, values)
+    if expected is None:
+        check_for_total_column(table, columns, values)
+        unasked = {name: found[name] for name in found if table.column(name) not in required}
+        check_for_unused_counts(table, unasked, values, prefix)
     return make_dataset(
         values,
         row_shots,
@@ -200,16 +212,6 @@ def _check_for_gaps(subject: str, outcomes: Outcomes) -> None:
     if 0 < span.stop - span.start - len(values) <= max(1, len(values) // 8):
         missing = spell([str(value) for value in span if value not in values], outcomes.bits)
         warn(f"{subject} has no column for the outcome(s) {missing}, which are left out.")
-
-
-def _check_for_totals(table: Table, values: Array) -> None:
-    for row in (0, len(table) - 1):
-        beyond_chance = len(table) > 2 and values[row].sum() > 10
-        if beyond_chance and np.allclose(2 * values[row], values.sum(axis=0)):
-            raise ValueError(
-                f"{table.place(row)} is the sum of all other rows, so it cannot be a state. "
-                "Remove it, or name it total."
-            )
 
 
 def _shots_column(table: Table, values: Array, labels: Collection[int]) -> int | None:

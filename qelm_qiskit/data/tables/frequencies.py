@@ -33,8 +33,15 @@ def make_dataset(
         raise ValueError(f"{place(int(np.argmin(totals)), None)} has no counts at all. Remove it.")
     whole = np.abs(values - np.rint(values)) < 1e-6
     unit = next((u for u in (1, 100) if abs(np.median(totals) / u - 1) <= _SUM_TOLERANCE), None)
-    # Whole numbers near 100 are counts, unless they are exactly percentages of other shots.
-    counted = whole.all() and (shots is None or not (totals == unit).all())
+    # The rounding errors of many outcomes add up.
+    coarse = unit and np.allclose(values * 100 / unit, np.rint(values * 100 / unit))
+    tolerance = _SUM_TOLERANCE + (0.01 * values.shape[1] ** 0.5 if coarse else 0)
+    uneven = np.abs(totals / (unit or 1) - 1) > tolerance
+    # Whole numbers near 100 are counts, unless they are percentages of other shots.
+    shares = shots is not None and (
+        (totals == unit).all() or (not uneven.any() and np.all(shots > 1.5 * totals))
+    )
+    counted = whole.all() and not shares
     if unit is None and values.max() <= 1 and not whole.all():
         raise ValueError(
             f"{place(0, None)} must hold counts, or frequencies that sum to 1, got a sum of "
@@ -51,7 +58,7 @@ def make_dataset(
         return Dataset(values, **details)
     if unit == 100 and whole.all(axis=1).mean() > 0.5:
         _check_cells(values, whole | whole.all(), "a whole number, like the other rows", place)
-    if (uneven := np.abs(totals / unit - 1) > _SUM_TOLERANCE).any():
+    if uneven.any():
         row = int(np.argmax(uneven))
         raise ValueError(
             f"{place(row, None)} must hold frequencies that sum to {unit}, like the other rows, "

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array, describe
+from qelm_qiskit.data.checks import Array, check_real_array, describe
 from qelm_qiskit.data.counts import counts_matrix
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import SHUFFLED_MARK
@@ -17,6 +17,7 @@ from qelm_qiskit.data.tables.frequencies import make_dataset
 from qelm_qiskit.data.tables.outcomes import numbered, spell
 from qelm_qiskit.data.tables.runtime import is_sampler_result, sampler_bits
 from qelm_qiskit.data.tables.sheets import read_text
+from qelm_qiskit.data.tables.text import ID_HEADERS
 
 _PLAIN_INTEGER = re.compile("0|[1-9][0-9]*")
 
@@ -26,6 +27,7 @@ def json_dataset(
     *,
     shots: float | None,
     expected: Sequence[str] | None,
+    id_column: str | None,
     register: str | None,
     encoding: str | None,
 ) -> Dataset:
@@ -39,8 +41,9 @@ def json_dataset(
         if is_sampler_result(content):
             values, width_shown = counts_matrix(sampler_bits(content, register)), True
         else:
-            dictionaries, details = _dictionaries(content)
+            dictionaries, details = _dictionaries(content, id_column)
             values, width_shown = _matrix(dictionaries)
+            expected = expected or _listed_outcomes(dictionaries)
         if expected is not None:
             values = _select(values, expected, width_shown)
             details["outcomes"] = None if expected == numbered(len(expected)) else expected
@@ -54,6 +57,9 @@ def json_dataset(
         outcome = "" if column is None else f", outcome {spell([names[column]], bits)[1:-1]}"
         return f"Row {row} (from 0){outcome} of {str(path)!r}"
 
+    listed_shots = details.get("labels", {}).pop("shots", None)
+    if shots is None and listed_shots is not None:
+        return make_dataset(values, check_real_array("shots", listed_shots), place, **details)
     return make_dataset(values, shots, place, **details)
 
 
@@ -65,7 +71,9 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def _dictionaries(content: Any) -> tuple[list[Mapping[str, Any]], dict[str, Any]]:
+def _dictionaries(
+    content: Any, id_column: str | None
+) -> tuple[list[Mapping[str, Any]], dict[str, Any]]:
     """Return the count dictionaries, and any ids and labels that come with them."""
     details: dict[str, Any] = {}
     if isinstance(content, Mapping):
@@ -79,8 +87,8 @@ def _dictionaries(content: Any) -> tuple[list[Mapping[str, Any]], dict[str, Any]
         return content, details
     names = dict.fromkeys(name for item in content for name in item)
     fields = {name: [item.get(name) for item in content] for name in names}
-    if "id" in fields:
-        details["ids"] = ["" if value is None else str(value) for value in fields.pop("id")]
+    if key := next((name for name in (id_column, *ID_HEADERS) if name in fields), None):
+        details["ids"] = ["" if value is None else str(value) for value in fields.pop(key)]
     details["labels"] = {
         name: [value if isinstance(value, int | float) else np.nan for value in values]
         for name, values in fields.items()
@@ -91,12 +99,28 @@ def _dictionaries(content: Any) -> tuple[list[Mapping[str, Any]], dict[str, Any]
 
 def _matrix(dictionaries: Sequence[Mapping[Any, Any]]) -> tuple[Array, bool]:
     """Return the counts, and whether the keys show how many outcomes there are."""
-    keys = {key.strip().lower() for key in set().union(*dictionaries)}
-    # JSON turns the keys of get_int_counts into text.
-    if all(map(_PLAIN_INTEGER.fullmatch, keys)) and any(key.strip("01") for key in keys):
+    keys = _keys(dictionaries)
+    if _are_decimal(keys):
         integers = [{int(key): count for key, count in row.items()} for row in dictionaries]
         return counts_matrix(integers), False
     return counts_matrix(dictionaries), not all(key.startswith(("0x", "0b")) for key in keys)
+
+
+def _listed_outcomes(dictionaries: Sequence[Mapping[Any, Any]]) -> tuple[str, ...] | None:
+    """Return the outcomes of a detector array, whose rows all list the same decimal keys."""
+    keys = _keys(dictionaries)
+    if len(dictionaries) > 1 and _are_decimal(keys) and {*map(len, dictionaries)} == {len(keys)}:
+        return tuple(sorted(keys, key=int))
+    return None
+
+
+def _keys(dictionaries: Sequence[Mapping[Any, Any]]) -> set[str]:
+    return {key.strip().lower() for key in set().union(*dictionaries)}
+
+
+def _are_decimal(keys: set[str]) -> bool:
+    # JSON turns the keys of get_int_counts into text.
+    return all(map(_PLAIN_INTEGER.fullmatch, keys)) and any(key.strip("01") for key in keys)
 
 
 def _select(values: Array, expected: Sequence[str], width_shown: bool) -> Array:
@@ -108,9 +132,8 @@ def _select(values: Array, expected: Sequence[str], width_shown: bool) -> Array:
     if width_shown and bits != needed:
         raise ValueError(f"its outcomes have {bits} bit(s), but {needed} are expected.")
     if others := set(map(str, np.flatnonzero(values.any(axis=0)))) - set(expected):
-        raise ValueError(
-            f"it has the outcomes {spell(others, bits)}, beyond the {len(expected)} expected."
-        )
+        listed = spell(others, bits if width_shown else None)
+        raise ValueError(f"it has the outcomes {listed}, beyond the {len(expected)} expected.")
     seen = columns < values.shape[1]
     selected = np.zeros((len(values), len(columns)))
     selected[:, seen] = values[:, columns[seen]]

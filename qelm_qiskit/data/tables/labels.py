@@ -38,15 +38,17 @@ def add_labels(
         names: The columns to look for.
         id_column: The column that names the rows, in whichever of the two has it. With it, rows
             are never matched by order.
-        **options: `decimal` and `encoding`, as for `read_counts`.
+        **options: `sheet`, `decimal` and `encoding`, as for `read_counts`.
     """
     table, columns = _named_columns(Path(path), names, id_column, **options)
     ids = None if data.ids is None else data.ids.tolist()
-    if id_column and id_column in data.labels:  # JSON keeps a numeric id as a label.
+    if id_column and id_column in data.labels:  # A saved dataset may hold it as a label.
         ids = [f"{value:.17g}" for value in data.labels[id_column]]
     if ids is not None and table.ids is not None:
         order = _order_by_id(ids, table.ids, table.source)
         columns = {name: values[order] for name, values in columns.items()}
+        if id_column is None:  # The ids may be no more than each file's own row numbers.
+            _compare_serial_numbers(data, table, names, order)
     elif id_column is not None:
         raise ValueError(
             f"id_column (--id-column) needs ids in both files to match their rows, got no "
@@ -78,21 +80,28 @@ def _check_order(data: Dataset, table: Table, names: Sequence[str]) -> None:
             f"{table.source} must have a row for each of the {len(data)} rows of counts, "
             f"got {len(table)}."
         )
-    numbers = {name: table.labels(i, required=False) for i, name in enumerate(table.names)}
-    ours, theirs = _serial_numbers(data.labels, names), _serial_numbers(numbers, names)
-    shared = [name for name in ours if name in theirs]
-    for name in shared:
-        if not np.array_equal(ours[name], theirs[name]):
-            raise ValueError(
-                f"The rows of {table.source} cannot be matched to the counts by order, because "
-                f"the column {name!r} differs between them. If it names the rows, give it as "
-                "id_column (--id-column)."
-            )
-    if not shared and (ours or theirs or data.ids is not None or table.ids is not None):
+    shared, others = _compare_serial_numbers(data, table, names, slice(None))
+    if not shared and (others or data.ids is not None or table.ids is not None):
         warn(
             f"The rows of {table.source} were matched to the counts by order, because ids were "
             "not found in both. Check the order, or give both a column of ids (--id-column)."
         )
+
+
+def _compare_serial_numbers(
+    data: Dataset, table: Table, names: Sequence[str], order: list[int] | slice
+) -> tuple[set[str], set[str]]:
+    """Refuse a pairing that a column of both contradicts. Return those of both, and of one."""
+    numbers = {name: table.labels(i, required=False) for i, name in enumerate(table.names)}
+    ours, theirs = _serial_numbers(data.labels, names), _serial_numbers(numbers, names)
+    for name in ours.keys() & theirs.keys():
+        if not np.array_equal(ours[name], theirs[name][order]):
+            raise ValueError(
+                f"The rows of {table.source} cannot be matched to the counts by order or by their "
+                f"ids, because the column {name!r} differs between them. If it names the rows, "
+                "give it as id_column (--id-column)."
+            )
+    return ours.keys() & theirs.keys(), ours.keys() ^ theirs.keys()
 
 
 def _serial_numbers(columns: Mapping[str, Array], names: Sequence[str]) -> dict[str, Array]:
@@ -110,6 +119,7 @@ def _named_columns(
     path: Path,
     names: Sequence[str],
     id_column: str | None = None,
+    sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
 ) -> tuple[Table, dict[str, Array]]:
@@ -117,7 +127,7 @@ def _named_columns(
         return [column for name in names for column in find_name(name, headers)]
 
     wanted = f"a column among {describe(list(names))}"
-    cells = read_sheet(path, lambda row: len(present(row)), wanted, sheet=None, encoding=encoding)
+    cells = read_sheet(path, lambda row: len(present(row)), wanted, sheet=sheet, encoding=encoding)
     headers = header_names(cells.header[1])
     own_ids = id_column if id_column and find_name(id_column, headers) else None
     table = Table(cells, present(headers), decimal, own_ids)

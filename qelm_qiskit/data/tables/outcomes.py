@@ -19,6 +19,9 @@ _SPACED_BITS = re.compile(r"[01]+(?:[\s_]+[01]+)+")
 _MARKED = re.compile("0x[0-9a-f]+|0b[01]+")
 _NUMBER = re.compile(r"[+-]?[0-9]+(?:[.,][0-9]+)?(?:e[+-][0-9]+)?")
 _BITS = re.compile("[01]+")
+# One number for each of several detectors: 0_3, 2 4, or -1,2.
+_TUPLE = re.compile(r"[+-]?[0-9]+(?:[\s_,;]+[+-]?[0-9]+)+")
+_INDEX = re.compile(r"[+-]?[0-9]")
 _PREFIXED = re.compile(r"(.*[^0-9\s])\s*[0-9]+")
 
 
@@ -51,10 +54,22 @@ def outcome_columns(
         if text.startswith(start)
     }
     for candidates in [prefixed] if prefix else [folded, prefixed]:
-        plain = {i: _plain(text) for i, text in candidates.items()}
-        if numbered := {i: text for i, text in plain.items() if _is_numeral(text)}:
-            return numbered
+        bare = {i: _unwrapped(text) for i, text in candidates.items()}
+        plain = {i: _plain(text) for i, text in bare.items()}
+        numerals = {i: text for i, text in plain.items() if _is_numeral(text)}
+        fits = _INDEX.match if candidates is prefixed else _TUPLE.fullmatch
+        # Beside 2_3, the header 1_0 is a name too, and no bit string.
+        if named := {i: text for i, text in bare.items() if fits(text) and i not in numerals}:
+            return {i: text for i, text in bare.items() if i in named or i in numerals}
+        if numerals:
+            return numerals
     return {i: text for i, text in prefixed.items() if text and text not in TOTAL_HEADERS}
+
+
+def starts_like_outcome(header: str, prefix: str | None) -> bool:
+    """Return whether a header has the prefix or, without one, starts with a number."""
+    text = header.casefold()
+    return text.startswith(prefix.strip().casefold()) if prefix else bool(_INDEX.match(text))
 
 
 def fitting_prefix(headers: Sequence[str]) -> str | None:
@@ -77,6 +92,9 @@ def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Out
         )
     unmarked = [text for text in headers if not _MARKED.fullmatch(text)]
     strays = [text for text in unmarked if not _BITS.fullmatch(text)]
+    fractions = [text for text in strays if "." in text]
+    if fractions and all(text.endswith(".1") and text[:-2] in unmarked for text in fractions):
+        raise ValueError(f"has {fractions[0]!r}, which is how pandas renames a duplicate outcome.")
     padded = any(len(text) > 1 and text.startswith("0") and "." not in text for text in unmarked)
     decimal = [_name(text, 10) for text in headers]
     if strays and len(unmarked) - len(strays) > max(3, 2 * len(strays)):
@@ -95,7 +113,7 @@ def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Out
 
 def sort_key(name: str) -> tuple[Decimal, str]:
     """Order outcomes by value, or else by name."""
-    return Decimal(name) if _NUMBER.fullmatch(name) else Decimal(0), name
+    return Decimal(name.replace(",", ".")) if _NUMBER.fullmatch(name) else Decimal(0), name
 
 
 def numbered(count: int) -> tuple[str, ...]:
@@ -124,13 +142,18 @@ def outcome_headers(names: Sequence[str]) -> list[str]:
     ]
 
 
-def _plain(text: str) -> str:
+def _unwrapped(text: str) -> str:
     text = unicodedata.normalize("NFKC", text)  # Subscripts and full-width digits.
     if match := _WRAPPED.fullmatch(text):
         text = match[match.lastindex or 0].strip()
+    return text.replace("\N{MINUS SIGN}", "-")
+
+
+def _plain(text: str) -> str:
+    if text.isdecimal():
+        return text
     if _SPACED_BITS.fullmatch(text):
         return re.sub(r"[\s_]", "", text)
-    text = text.replace("\N{MINUS SIGN}", "-")
     return re.sub(r"\.0+$", "", text.replace(",", ".")) if _NUMBER.fullmatch(text) else text
 
 

@@ -65,7 +65,12 @@ def read_counts(
         if isinstance(given, str):
             raise ValueError(f"shots must be a number or 'exact' for JSON, got {shots!r}.")
         data = json_dataset(
-            path, shots=given, expected=expected, register=register, encoding=encoding
+            path,
+            shots=given,
+            expected=expected,
+            id_column=id_column,
+            register=register,
+            encoding=encoding,
         )
     elif suffix == ".npz" or _is_archive(path):
         data = _load_saved(path, outcomes, shots=shots, prefix=prefix, sheet=sheet)
@@ -77,7 +82,9 @@ def read_counts(
         cells = read_sheet(path, score, wanted, sheet=sheet, encoding=encoding)
         headers = outcome_columns(header_names(cells.header[1]), prefix, labels)
         table = Table(cells, headers, decimal, id_column)
-        data = table_dataset(table, headers, labels=labels, shots=given, expected=expected)
+        data = table_dataset(
+            table, headers, labels=labels, prefix=prefix, shots=given, expected=expected
+        )
     known = {"states": states, "injections": injections}
     changes = {name: value for name, value in known.items() if value is not None}
     return data.replace(**changes) if changes else data

@@ -9,7 +9,7 @@ from qelm_qiskit.data.checks import Array, describe, warn
 from qelm_qiskit.data.tables.grid import Grid
 from qelm_qiskit.data.tables.numbers import is_number
 from qelm_qiskit.data.tables.sheets import Sheet, header_names
-from qelm_qiskit.data.tables.text import COMMENT, SUMMARY_WORDS
+from qelm_qiskit.data.tables.text import COMMENT, ID_HEADERS, SUMMARY_WORDS
 
 _SUMMARY = re.compile(rf"\s*{SUMMARY_WORDS}\s*", re.IGNORECASE)
 _SIGN = re.compile(rf"\s*#.*|{_SUMMARY.pattern}", re.IGNORECASE | re.DOTALL)
@@ -44,7 +44,7 @@ def data_rows(sheet: Sheet, wanted: Collection[int], numeric: Array) -> Grid:
         elif cells[0].startswith(COMMENT):
             has_data = any(is_number(names[i]) for i in wanted if i < len(names))
             (commented if has_data else silent).append(row)
-        elif _is_summary([names[i] for i in others if i < len(names)]):
+        elif _is_summary([(header[i], names[i]) for i in others if i < len(names)]):
             summaries.append(row)
         elif first.startswith("#") and _is_note(cells):
             silent.append(row)
@@ -72,10 +72,12 @@ def _unusual_rows(grid: Grid, numeric: Array, header: set[str], others: list[int
     return np.flatnonzero(unusual).tolist()
 
 
-def _is_summary(cells: Sequence[str]) -> bool:
-    """Return whether the first text among some cells is a word such as "total"."""
-    words = (cell for cell in cells if cell and not is_number(cell))
-    return bool(_SUMMARY.fullmatch(next(words, "")))
+def _is_summary(cells: Sequence[tuple[str, str]]) -> bool:
+    """Return whether a row is named by a word such as "total", given its headers and cells."""
+    # Further right, "average" may just be a remark on a state.
+    leading = [cell for name, cell in cells if cell and (name or not is_number(cell))][:1]
+    ids = [cell for name, cell in cells if name in ID_HEADERS]
+    return any(map(_SUMMARY.fullmatch, leading + ids))
 
 
 def _is_note(cells: Sequence[str]) -> bool:

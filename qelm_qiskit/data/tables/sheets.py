@@ -135,7 +135,7 @@ def _workbook(path: Path, score: HeaderScore, name: str | None) -> Sheet | None:
     if len(tables) > 1:
         raise ValueError(
             f"{str(path)!r} has a table on each of the sheets {list(tables)}. "
-            "Choose one with sheet (--sheet)."
+            "Choose one with sheet (--sheet, or --labels-sheet for labels)."
         )
     return next(iter(tables.values()), None)
 

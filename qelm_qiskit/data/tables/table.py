@@ -19,9 +19,7 @@ from qelm_qiskit.data.tables.numbers import (
 )
 from qelm_qiskit.data.tables.rows import data_rows
 from qelm_qiskit.data.tables.sheets import Sheet, header_names
-from qelm_qiskit.data.tables.text import unguard
-
-ID_HEADERS = ("id", "name", "state", "sample", "index", "#", "unnamed: 0")
+from qelm_qiskit.data.tables.text import ID_HEADERS, unguard
 
 
 def find_name(name: str, names: Sequence[str]) -> list[int]:

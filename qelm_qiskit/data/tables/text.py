@@ -2,7 +2,8 @@
 
 import re
 
-SUMMARY_WORDS = r"(?:(?:grand |sub)?totals?|sum|mean|average):?"
+SUMMARY_WORDS = r"(?:(?:grand |sub)?totals?(?: .*)?|sum|mean|average|median|min|max|std):?"
+ID_HEADERS = ("id", "name", "state", "sample", "index", "#", "unnamed: 0")
 COMMENT = "# "
 
 # A spreadsheet that expects another delimiter starts a cell after a semicolon, tab or line end.
