@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from qiskit.quantum_info import PauliList
@@ -127,6 +129,28 @@ def test_unbiased_is_not_pulled_towards_the_mean():
     assert auto.predict(test).mean() > -0.35
     limit = qelm.effective_povm(reservoir).predicted_mse(qelm.witness(), products, shots=100)
     assert unbiased.held_out_mse == pytest.approx(limit, rel=0.1)
+
+
+def test_unbiased_ignores_the_dark_directions_of_a_designed_reservoir():
+    circuit = qelm.load_circuit(Path(__file__).parents[1] / "circuits/purity_reservoir.qasm")
+    reservoir = qelm.Reservoir(circuit, injections=2)
+    for seed in range(10):
+        data = qelm.run(reservoir, qelm.random_states(2000, seed=seed), shots=10**5, seed=seed)
+        auto, unbiased = (qelm.train(data, qelm.purity, method=m) for m in ("auto", "unbiased"))
+        assert unbiased.held_out_mse < 1.1 * auto.held_out_mse
+
+
+def test_unbiased_error_bars_grow_far_from_the_training_states():
+    bell, scores = np.array([1, 0, 0, 1]) / np.sqrt(2), []
+    for seed in range(200):
+        reservoir = qelm.haar_reservoir(3, num_inputs=2, seed=seed)
+        products = qelm.random_states(200, num_qubits=2, kind="product", seed=seed)
+        training = qelm.run(reservoir, products, shots=1000, seed=seed)
+        test = qelm.run(reservoir, [bell], shots=10**6, seed=seed)
+        readout = qelm.train(training, qelm.witness(), method="unbiased")
+        value, error = readout.predict(test, return_std=True)
+        scores.append((value + 0.5) / error)
+    assert np.mean(np.square(scores)) == pytest.approx(1, abs=0.25)
 
 
 def test_the_summary_gives_the_figures():

@@ -81,6 +81,7 @@ def test_an_observable_is_learnable_exactly_when_it_is_in_the_span(tilt):
     data = qelm.Dataset.from_probabilities(np.einsum("bij,nji->nb", TRINE, STATES).real, STATES)
     learned = qelm.train(data, target).held_out_mse < 1e-20
     assert povm.can_learn(target) == learned == (tilt == 0)
+    assert povm.can_learn(target, tolerance=1e-3) == (tilt < 1e-3)
     assert povm.out_of_reach(target) == pytest.approx(tilt / np.hypot(1, tilt), rel=0.05, abs=1e-12)
 
 

@@ -18,8 +18,9 @@ OUTCOME_REGISTER = "meas"
 class Experiment:
     """A reservoir with checked inputs. Circuits and states are each made only if a route asks."""
 
-    def __init__(self, reservoir: Reservoir, states: Inputs) -> None:
+    def __init__(self, reservoir: Reservoir, states: Inputs, *, purify: bool = False) -> None:
         self.reservoir = check_type("reservoir", reservoir, Reservoir)
+        self._purify = purify
         self.inputs: Array | Preparation
         if not isinstance(states, Preparation):
             self.inputs = as_states(states, num_qubits=reservoir.num_inputs)
@@ -42,7 +43,17 @@ class Experiment:
     @cached_property
     def preparation(self) -> Preparation:
         """The circuit that makes the inputs."""
-        return self.inputs if isinstance(self.inputs, Preparation) else prepare_states(self.inputs)
+        if isinstance(self.inputs, Preparation):
+            return self.inputs
+        return prepare_states(self.inputs, purify=self._purify)
+
+    @property
+    def preparation_kind(self) -> str:
+        """`"own"` for a user's circuit, and `"purified"` or `"pure"` with or without ancillas."""
+        if isinstance(self.inputs, Preparation):
+            return "own"
+        wide = self.preparation.circuit.num_qubits > self.reservoir.num_inputs
+        return "purified" if wide else "pure"
 
     @property
     def preparation_wires(self) -> list[int]:

@@ -92,11 +92,11 @@ def select_columns(values: Array, source: QuantumCircuit, circuit: QuantumCircui
     return values[:, [column[parameter] for parameter in circuit.parameters]]
 
 
-def prepare_states(states: Array) -> Preparation:
+def prepare_states(states: Array, *, purify: bool = False) -> Preparation:
     """Return one circuit, and the angles with which it makes each of the checked states.
 
-    Mixed states are purified with one ancilla per qubit. For 1, 2 and 3 qubits, pure states take
-    0, 1 and 3 CX gates, and mixed states 1, 5 and 26.
+    Mixed states, and with `purify` pure ones too, take one ancilla per qubit. For 1, 2 and 3
+    qubits, that makes 1, 5 and 26 CX gates, against 0, 1 and 3 without ancillas.
     """
     num_qubits = check_integer(
         "The number of qubits of a state to prepare",
@@ -106,7 +106,7 @@ def prepare_states(states: Array) -> Preparation:
     )
     inputs = range(num_qubits)
     weights, vectors = np.linalg.eigh(states)
-    if all_pure(states):
+    if all_pure(states) and not purify:
         circuit, gates = QuantumCircuit(num_qubits), _ket_gates(vectors[:, :, -1], inputs)
     else:
         # Largest first, so that nearly pure states stay near zero, where qubits decay least.

@@ -17,14 +17,19 @@ class Layout(tuple[Any, ...]):
     Attributes:
         preparation_time: The seconds for which the nodes wait, and decay, while each input is
             prepared. A run on this layout makes quicker inputs take as long.
+        purified: Whether states were made with ancillas, as mixed ones are. A run on this layout
+            then makes pure states in the same way, and so with the same noise.
     """
 
     preparation_time: float
+    purified: bool
 
-    def __new__(cls, qubits: Iterable[Any], preparation_time: float = 0.0) -> Self:
+    def __new__(
+        cls, qubits: Iterable[Any], preparation_time: float = 0.0, purified: bool = False
+    ) -> Self:
         """Make a layout."""
         layout = super().__new__(cls, qubits)
-        layout.preparation_time = preparation_time
+        layout.preparation_time, layout.purified = preparation_time, purified
         return layout
 
 
@@ -68,7 +73,9 @@ class Provenance:
         layout = record["layout"]
         if layout is not None:
             qubits = (item if isinstance(item, int) else tuple(item) for item in layout)
-            layout = Layout(qubits, record["details"].get("preparation_time", 0.0))
+            details = record["details"]
+            purified = details.get("preparation") == "purified"
+            layout = Layout(qubits, details.get("preparation_time", 0.0), purified)
         return cls(**{**record, "layout": layout})
 
     def difference(self, other: "Provenance") -> str | None:
@@ -80,13 +87,6 @@ class Provenance:
         if other.physical_gates != self.physical_gates:
             return "other physical gates (the same reservoir, transpiled differently)"
         return None
-
-    def extra_decay(self, other: "Provenance") -> float:
-        """Return how much longer the nodes waited in another run's shots, in units of their T2."""
-        if not (t2 := other.details.get("node_t2")):
-            return 0.0
-        ours, theirs = (run.details.get("preparation_time", 0.0) for run in (self, other))
-        return float((other.details["injections"] - 1) * (theirs - ours) / t2)
 
     def _place(self) -> str:
         if self.layout is None:

@@ -28,6 +28,9 @@ from qelm_qiskit.data.states import (
 
 TargetLike: TypeAlias = Callable[[Array], Any] | BaseOperator | str | Sequence[Any] | Array
 
+# A part of a target below this share of its spread would take about 1e10 shots to notice.
+NEGLIGIBLE = 1e-5
+
 _PAULI_LABEL = re.compile("[+-]?[IXYZ]+")
 _MAX_DEGREE = 24
 _MAX_PROBED_QUBITS = 6

@@ -93,7 +93,7 @@ class ReservoirEstimator(BaseEstimator):
         self.layout_ = self.layout
         if backend is not None and is_device(backend):
             # A readout holds only on its own qubits, so a new calibration must not move them.
-            experiment = Experiment(self.reservoir_, self.encoder_.inputs(X[:1]))
+            experiment = Experiment(self.reservoir_, self.encoder_.inputs(X))
             self.layout_ = place(experiment, backend, self.layout).layout
         self._entropy = shot_seed
 

@@ -35,6 +35,7 @@ class Copy:
         circuit: The experiment on those wires, in native gates, with waits as explicit delays.
         unscheduled: The same without those delays.
         step_digest: A digest of the reservoir's native gates.
+        preparation_error: The summed error rates of the gates that prepare one input.
     """
 
     qubits: Qubits
@@ -42,6 +43,7 @@ class Copy:
     circuit: QuantumCircuit
     unscheduled: QuantumCircuit
     step_digest: str
+    preparation_error: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class Placement:
     def layout(self) -> Layout:
         """The reservoir's physical qubits, as `layout=` takes them."""
         layouts = tuple(copy.qubits[: self.experiment.reservoir.num_qubits] for copy in self.copies)
-        return Layout(layouts[0] if len(layouts) == 1 else layouts, self.preparation_time)
+        purified = self.experiment.preparation_kind == "purified"
+        return Layout(layouts[0] if len(layouts) == 1 else layouts, self.preparation_time, purified)
 
     @property
     def physical_gates(self) -> str:
@@ -129,6 +132,8 @@ def place(
     resets = {"reset", *(name for name in backend.operation_names if name.startswith("reset"))}
     check_choice(f"On {backend.name}, reset", reset, sorted(resets))
     reservoir, chip = experiment.reservoir, Chip(backend.target, reset)
+    if isinstance(layout, Layout) and layout.purified and experiment.preparation_kind == "pure":
+        experiment = Experiment(reservoir, experiment.inputs, purify=True)
     used = {*reservoir.circuit.count_ops(), *experiment.preparation.circuit.count_ops()}
     if (reservoir.injections > 1 or "reset" in used) and "reset" not in chip.target:
         raise ValueError(
@@ -170,10 +175,19 @@ def _place_copies(
     copies = []
     for qubits, target, (prepare, step) in parts:
         circuit = experiment.assemble(prepare, step, pause)
+        error = _gate_error(prepare, target, experiment.preparation_wires)
         copies.append(
-            Copy(qubits, target, schedule(circuit, target), circuit, circuit_digest(step))
+            Copy(qubits, target, schedule(circuit, target), circuit, circuit_digest(step), error)
         )
     return Placement(experiment, chip, tuple(copies), wanted_time if pause else seconds)
+
+
+def _gate_error(circuit: QuantumCircuit, target: Target, wires: list[int]) -> float:
+    total = 0.0
+    for entry in circuit.data:
+        on = tuple(wires[circuit.find_bit(qubit).index] for qubit in entry.qubits)
+        total += getattr(target.get(entry.name, {}).get(on), "error", None) or 0.0
+    return total
 
 
 def _linking_gates(target: Target) -> list[str]:

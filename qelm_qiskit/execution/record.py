@@ -25,7 +25,12 @@ def describe_run(
     if placement is None:
         return Provenance(reservoir.fingerprint, backend, details=details)
     details["ancillas"] = [list(copy.qubits[reservoir.num_qubits :]) for copy in placement.copies]
-    details.update(preparation_time=placement.preparation_time, node_t2=placement.node_t2)
+    details.update(
+        preparation=placement.experiment.preparation_kind,
+        preparation_error=float(np.mean([copy.preparation_error for copy in placement.copies])),
+        preparation_time=placement.preparation_time,
+        node_t2=placement.node_t2,
+    )
     return Provenance(
         reservoir.fingerprint, backend, placement.layout, placement.physical_gates, details
     )

@@ -116,6 +116,7 @@ def run(
     placement = None
     if backend is not None and is_device(backend):
         placement = place(experiment, backend, layout, copies, reset)
+        experiment = placement.experiment
         check_counts_size(len(experiment) * len(placement.copies), reservoir.num_bits)
     elif layout is not None or copies != 1 or reset != "reset":
         raise ValueError(

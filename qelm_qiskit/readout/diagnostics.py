@@ -7,6 +7,7 @@ import numpy as np
 from qelm_qiskit.data.checks import Array, check_type, read_only
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.states import all_pure
+from qelm_qiskit.data.targets import NEGLIGIBLE
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
 
@@ -96,6 +97,8 @@ def obstacles(
     nonlinear = polynomial & (degrees > 1)
     only_pure = bool(nonlinear.any()) and data.states is not None and all_pure(data.states)
     needed = degrees[polynomial].max(initial=0)
+    beyond = _beyond_outcomes(training, labels, held_out_mse)
+    left = np.sqrt(held_out_mse[beyond] / np.maximum(variance[beyond], 1e-300)).max(initial=0)
     reasons = [
         (
             polynomial & (degrees > data.injections),
@@ -114,10 +117,11 @@ def obstacles(
         ),
         (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
         (
-            _beyond_outcomes(training, labels, held_out_mse),
+            beyond,
             f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
             f"{training.dimension} directions of the inputs, and part of the target lies in the "
-            "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
+            f"rest. The error is {100 * left:.2g}% of the target's spread. Add nodes or layers, "
+            "measure all qubits, or use design_reservoir.",
         ),
         (
             ~constant & (held_out_mse >= (1 - min(4 / rows, 0.1)) * variance),
@@ -147,7 +151,7 @@ def _repeats_too_few_states(training: TrainingSet) -> bool:
 def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:
     """Return which targets have a part that the states explain but the outcomes do not."""
     features, data = training.features, training.data
-    notable = (1e-16 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
+    notable = (NEGLIGIBLE**2 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
     poor = held_out_mse > notable
     resolved = len(training.centred.values) if data.exact else np.count_nonzero(training.mean) - 1
     if features is None or not poor.any() or resolved >= features.shape[1]:

@@ -69,14 +69,16 @@ class Estimator:
                 weights, frequencies[rows], shots[rows]
             )
             if self.model is not None and min(self.shots, shots[rows].min()) < np.inf:
-                variances[rows] += self.model_scale * self.model.error_floor(weights)
+                # An unbiased readout is for unusual states, where the fit is less sure.
+                unbiased = self.ridge_share is None
+                leverage = self.model.leverage(frequencies, shots.max()) if unbiased else 1.0
+                variances[rows] += self.model_scale * self.model.error_floor(weights, leverage)
         return variances + self.variance_floor
 
-    def squared_bias(self, decay: float) -> Array:
-        """Return each target's squared error from an untrained decay of the nodes, in T2."""
-        # It moves about that share of the shots, in no direction that the weights know of.
+    def squared_bias(self, shift: Array | float) -> Array:
+        """Return the squared errors if this share of the shots moves in an unknown direction."""
         centred = self.weights - self.mean_frequencies @ self.weights
-        return np.expm1(-abs(decay)) ** 2 * (self.mean_frequencies @ centred**2) / len(centred)
+        return np.multiply.outer(shift**2, self.mean_frequencies @ centred**2 / len(centred))
 
     def calibrated(self, training: TrainingSet, solution: Solution) -> "Estimator":
         """Return a copy whose error bars account for the error seen on held-out rows."""

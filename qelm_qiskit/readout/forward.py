@@ -17,6 +17,8 @@ from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.folds import Folds, Rows
 from qelm_qiskit.readout.solvers import decompose, positive_eigenpairs, with_intercept
 
+_TILT_SIGMAS = 3
+
 
 @dataclass(frozen=True, eq=False)
 class ForwardModel:
@@ -56,25 +58,43 @@ class ForwardModel:
         return self._unscaled(filtered @ np.linalg.solve(precision, self.loadings))
 
     def unbiased_weights(self, shots: float) -> Array:
-        """Return the minimum-variance dual, within the directions that stand out of the noise."""
+        """Return the minimum-variance dual, within the directions that a target needs."""
         filtered = self._divide_by_noise(self.response, shots)
         strengths, directions = positive_eigenpairs(self.response.T @ filtered)
-        return self._unscaled(filtered @ (directions / strengths) @ (directions.T @ self.loadings))
+        wanted = directions.T @ self.loadings
+        costs = wanted**2 / strengths[:, None]
+        # The fit's error tilts every target a little into the weakest directions, where inverting
+        # it costs without bound. A tail that is no larger than that tilt is left out.
+        noise = (self.systematic[-1] + self.training_noise) / self._variances(shots)[-1]
+        tilt = _TILT_SIGMAS**2 * noise * self.uncertainty / (1 + np.count_nonzero(strengths > 1))
+        tails = np.cumsum(wanted[::-1] ** 2, axis=0)[::-1]
+        spurious = (tails < tilt * (costs.cumsum(axis=0) - costs)) & (strengths[:, None] < 1)
+        return self._unscaled(filtered @ (directions / strengths) @ np.where(spurious, 0, wanted))
 
-    def error_floor(self, weights: Array) -> Array:
+    def leverage(self, frequencies: Array, shots: float) -> Array:
+        """Return the fit's variance at each row's state, over that at a typical training state."""
+        filtered = self._divide_by_noise(self.response, shots)
+        size = len(self.loadings)
+        posterior = np.linalg.inv(self.response.T @ filtered + np.eye(size))
+        features = (frequencies - self.mean_frequencies) @ (
+            self.scale[:, None] * filtered @ posterior
+        )
+        return (1 + (features**2).sum(axis=1) + np.trace(posterior)) / (1 + size)
+
+    def error_floor(self, weights: Array, leverage: Array | float = 1.0) -> Array:
         """Return each target's mean squared error apart from the test shots.
 
-        It holds the pull towards the mean, the finite training set and the systematic error.
+        It holds the pull towards the mean, the finite training set and the systematic error. With
+        a leverage for each row, it has a row for each.
         """
         seen = self.scale > 0
         slopes = (weights - self.mean_frequencies @ weights)[seen] / self.scale[seen, None]
         pull = ((self.loadings - self.response[seen].T @ slopes) ** 2).sum(axis=0)
-        variances = self._variances(np.inf)
-        along_axes = (self.noise_axes[seen].T @ slopes) ** 2
-        noise = (
-            variances[-1] * (slopes**2).sum(axis=0) + (variances[:-1] - variances[-1]) @ along_axes
-        )
-        return self.remainder + pull + noise
+        power, along_axes = (slopes**2).sum(axis=0), (self.noise_axes[seen].T @ slopes) ** 2
+        level = self.systematic[-1]
+        systematic = level * power + (self.systematic[:-1] - level) @ along_axes
+        fit = self.uncertainty * (systematic + self.training_noise * power)
+        return self.remainder + pull + systematic + np.multiply.outer(leverage, fit)
 
     def noise_level(self, shots: float) -> float:
         """Return the mean variance of a scaled frequency, from shots and systematic error."""

@@ -13,12 +13,14 @@ from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.estimator import Estimator
 from qelm_qiskit.readout.forward import ForwardModel
+from qelm_qiskit.readout.mismatch import Mismatch, UnseenStates, run_mismatches
 
 # The parts of a readout that hold arrays, by the name of the field that they fill.
 _PARTS = {
     "_estimator": Estimator,
     "model": ForwardModel,
     "_counts_model": CountsModel,
+    "_unseen": UnseenStates,
     "diagnostics": Diagnostics,
 }
 _NOTABLE_BIAS = 0.5  # As a share of the error bar.
@@ -57,6 +59,7 @@ class Readout:
     provenance: Provenance | None
     _estimator: Estimator
     _counts_model: CountsModel | None
+    _unseen: UnseenStates | None
 
     @property
     def weights(self) -> Array:
@@ -87,13 +90,15 @@ class Readout:
         Returns:
             Estimates of shape `(n,)` or `(n, targets)`; or those and their error bars.
         """
-        decay = 0.0
+        mismatches: list[Mismatch] = []
         if isinstance(data, Dataset):
             if shots is not None:
                 raise ValueError(f"shots must be None for a Dataset, got {describe(shots)}.")
             frequencies, shots = self._matching_frequencies(data), data.shots
             if self.provenance and data.provenance:
-                decay = self.provenance.extra_decay(data.provenance)
+                mismatches += run_mismatches(self.provenance, data.provenance)
+            if self._unseen:
+                mismatches += self._unseen.mismatches(data.states, self.injections)
             if self._counts_model and (found := self._counts_model.complaint(frequencies, shots)):
                 warn(
                     "These counts do not look like any that the trained device could give: "
@@ -108,13 +113,15 @@ class Readout:
             frequencies = frequencies / frequencies.sum(axis=1, keepdims=True)
             shots = self._row_shots(shots, len(frequencies), return_std)
         values = self._shaped(self._estimator.values(frequencies, shots))
-        if not (return_std or decay):
+        if not (return_std or mismatches):
             return values
-        variances = self._estimator.variances(frequencies, shots)
-        bias = self._estimator.squared_bias(decay)
-        if (bias > _NOTABLE_BIAS**2 * variances.mean(axis=0)).any():
-            warn(_decay_message(decay))
-        return (values, self._shaped(np.sqrt(variances + bias))) if return_std else values
+        variances = total = self._estimator.variances(frequencies, shots)
+        for message, shift in mismatches:
+            bias = 0 if shift is None else self._estimator.squared_bias(shift)
+            if shift is None or np.any(bias > _NOTABLE_BIAS**2 * variances.mean(axis=0)):
+                warn(message)
+            total = total + bias
+        return (values, self._shaped(np.sqrt(total))) if return_std else values
 
     def __repr__(self) -> str:
         rows, outcomes = len(self.training_labels), len(self._estimator.weights)
@@ -188,19 +195,6 @@ class Readout:
         if not (given == np.inf).all():
             check_entries("shots", given, check_real_array("shots", given) >= 1, "at least 1")
         return np.broadcast_to(given, rows)
-
-
-def _decay_message(decay: float) -> str:
-    remedy = (
-        "Run the training states with the layout of these data, and train again"
-        if decay > 0
-        else "Run them with the layout of the training data"
-    )
-    return (
-        f"The nodes waited {abs(decay):.1%} of their T2 {'longer' if decay > 0 else 'less'} for "
-        "these inputs than for the training states. The error bars are widened by the bias that "
-        f"this gives. {remedy}: layout=data.layout makes quicker inputs wait as long."
-    )
 
 
 def _flatten(part: Any, prefix: str, arrays: dict[str, Array | None]) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from qelm_qiskit.data.targets import (
 from qelm_qiskit.readout import methods
 from qelm_qiskit.readout.diagnostics import diagnose_training, obstacles
 from qelm_qiskit.readout.drift import CountsModel
+from qelm_qiskit.readout.mismatch import UnseenStates
 from qelm_qiskit.readout.readout import Readout
 from qelm_qiskit.readout.training_set import TrainingSet
 
@@ -102,6 +103,7 @@ def train(
         provenance=data.provenance,
         _estimator=fit.estimator,
         _counts_model=CountsModel.fit(training),
+        _unseen=UnseenStates.fit(training),
     )
 
 

@@ -22,6 +22,7 @@ from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.polynomials import polynomial_dimension, to_coefficients, to_operators
 from qelm_qiskit.data.states import StatesLike, as_states, count_qubits, random_states
 from qelm_qiskit.data.targets import (
+    NEGLIGIBLE,
     TargetLike,
     evaluate_target,
     is_labels,
@@ -35,7 +36,6 @@ from qelm_qiskit.theory.step import Step
 
 DUALS = ("minimum_variance", "canonical")
 _PROBE_STATES = 4000
-_EXACT = 1e-8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,15 +136,19 @@ class EffectivePOVM:
         """Return the outcome probabilities of each state, `(n, outcomes)`."""
         return self._apply(self.matrix, as_states(states, num_qubits=self.num_inputs))
 
-    def can_learn(self, target: TargetLike, states: StatesLike | None = None) -> bool:
+    def can_learn(
+        self, target: TargetLike, states: StatesLike | None = None, *, tolerance: float = NEGLIGIBLE
+    ) -> bool:
         """Return whether a target, or each of a list, lies in the elements' span (eq. 6).
 
-        With `states`, it is enough to match the target on those.
+        With `states`, it is enough to match the target on those. `tolerance` is the most that
+        `out_of_reach` may be. It would take about 1e10 shots to notice the default.
         """
+        tolerance = check_number("tolerance", tolerance)
         degrees = known_degrees(target, self.num_inputs) if states is None else None
         if degrees is not None and degrees.max() > self.injections:
             return False
-        return bool(np.max(self.out_of_reach(target, states)) <= _EXACT + self.uncertainty)
+        return bool(np.max(self.out_of_reach(target, states)) <= tolerance + self.uncertainty)
 
     def out_of_reach(self, target: TargetLike, states: StatesLike | None = None) -> Any:
         """Return the size of the part of each target that no readout can give.

@@ -189,7 +189,9 @@ def plan(
 
 def sendable_layout(layout: Any, options: Options) -> Any:
     """Drop a layout's timing under gate twirling, which takes no delays."""
-    return tuple(layout) if isinstance(layout, Layout) and twirls_gates(options) else layout
+    if isinstance(layout, Layout) and twirls_gates(options):
+        return Layout(layout, purified=layout.purified)
+    return layout
 
 
 def plan_placed(placement: Placement, backend: BackendV2, shots: int, options: Options) -> Plan:

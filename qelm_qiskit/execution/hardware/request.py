@@ -85,6 +85,9 @@ class Request:
             return f"one with layout {layout}, not {describe(self.layout)}"
         if getattr(self.layout, "preparation_time", 0) > layout.preparation_time + _TICK_SECONDS:
             return "one whose inputs are prepared sooner than this layout asks"
+        purified = getattr(self.layout, "purified", False)
+        if purified and folder.provenance.details.get("preparation") == "pure":
+            return "one whose states are prepared without the ancillas that this layout asks for"
         implied = (1, "max") if self.layout is not None else ("max",) * (stored["copies"] == "max")
         if asked["copies"] not in (len(layouts), *implied):
             return f"one with {len(layouts)} copies, not {self.copies!r}"

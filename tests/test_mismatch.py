@@ -1,0 +1,76 @@
+"""Test data that are unlike the training data in a way that the records show."""
+
+import numpy as np
+import pytest
+from qiskit_aer import AerSimulator
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+
+import qelm_qiskit as qelm
+
+MIXED = qelm.random_states(300, seed=1)
+PURE = qelm.random_states(300, kind="pure", seed=2)
+
+
+@pytest.mark.filterwarnings("ignore:These counts do not look")
+@pytest.mark.parametrize(
+    ("injections", "family"), [(2, PURE), (1, MIXED.real)], ids=["pure", "real"]
+)
+def test_states_outside_the_trained_family_get_wider_bars_and_a_warning(injections, family):
+    errors, bars = [], []
+    for seed in range(12):
+        reservoir = qelm.haar_reservoir(3, injections=injections, seed=seed)
+        readout = qelm.train(qelm.run(reservoir, family[:200], shots=10**5, seed=seed), "X")
+        test = qelm.run(reservoir, [*family[200:], *MIXED[:100]], shots=10**5, seed=seed + 50)
+        with pytest.warns(qelm.QELMWarning, match="100 of these states lie outside the span"):
+            values, widened = readout.predict(test, return_std=True)
+        plain = readout.predict(test.frequencies, shots=10**5, return_std=True)[1]
+        np.testing.assert_allclose(widened[:100], plain[:100])
+        np.testing.assert_allclose(readout.predict(test[:100]), values[:100])
+        errors.append((values - qelm.target_values("X", test.states))[100:])
+        bars.append(widened[100:])
+    assert np.mean(np.abs(errors) < 1.96 * np.array(bars)) > 0.88
+    assert np.mean(np.square(bars)) < 6 * np.mean(np.square(errors))
+
+
+def test_a_saved_readout_from_pure_states_warns_about_unknown_ones(tmp_path):
+    data = qelm.run(qelm.haar_reservoir(3, injections=2, seed=1), PURE, shots=1000, seed=1)
+    qelm.train(data, "X").save(tmp_path / "readout.npz")
+    with pytest.warns(qelm.QELMWarning, match="only if these inputs are pure too"):
+        qelm.Readout.load(tmp_path / "readout.npz").predict(qelm.Dataset(data.counts))
+
+
+@pytest.mark.parametrize("through_folder", [False, True])
+def test_a_layout_prepares_pure_states_as_it_did_mixed_ones(through_folder, tmp_path):
+    reservoir = qelm.random_reservoir(2, seed=1)
+    options = {"shots": 10**5, "backend": FakeManilaV2(), "seed": 1}
+    both = qelm.run(reservoir, [*PURE[:10], *MIXED[:60]], **options)
+    both.save(tmp_path / "both.npz")
+    layout = qelm.Dataset.load(tmp_path / "both.npz").layout
+    folder = {"folder": tmp_path / "run", "max_seconds": 10**4} if through_folder else {}
+    again = qelm.run(reservoir, PURE[:10], layout=layout, **options, **folder)
+    assert again.provenance.details["ancillas"] == both.provenance.details["ancillas"] != [[]]
+    np.testing.assert_allclose(again.frequencies, both.frequencies[:10], atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:These counts do not look")
+def test_pure_states_prepared_without_the_ancillas_get_wider_bars():
+    reservoir, targets = qelm.haar_reservoir(1, seed=1), ["X", "Y", "Z"]
+    options = {"shots": 10**7, "backend": FakeManilaV2(), "seed": 1}
+    training = qelm.run(reservoir, MIXED, **options)
+    readout, true = qelm.train(training, targets), qelm.target_values(targets, PURE)
+    matched = readout.predict(qelm.run(reservoir, PURE, layout=training.layout, **options))
+    bare = qelm.run(reservoir, PURE, layout=list(training.layout), **options)
+    with pytest.warns(qelm.QELMWarning, match="without ancillas"):
+        values, bars = readout.predict(bare, return_std=True)
+    assert np.mean((matched - true) ** 2) < np.mean((values - true) ** 2)
+    assert np.mean(abs(values - true) < 1.96 * bars) > 0.92
+
+
+@pytest.mark.filterwarnings("ignore:These counts do not look")
+def test_another_reset_error_is_named():
+    reservoir = qelm.haar_reservoir(3, injections=2, seed=1)
+    readout = qelm.train(qelm.run(reservoir, MIXED, seed=1), "Z")
+    readout.predict(qelm.run(reservoir, MIXED[:9], backend=AerSimulator(), seed=2))
+    other = qelm.run(reservoir, MIXED[:9], backend=AerSimulator(), reset_error=0.02, seed=2)
+    with pytest.warns(qelm.QELMWarning, match="reset_error 0.02"):
+        readout.predict(other)
