@@ -24,3 +24,12 @@ def test_saved_objects_still_open_and_agree(version):
     np.testing.assert_allclose(errors[:, 1], data.labels["error"], rtol=1e-9)
     assert np.isfinite(readout.predict(data)).all()
     assert readout.target_names == ("X", "Z")
+
+
+@pytest.mark.parametrize("version", [1])
+def test_a_saved_readout_still_knows_the_family_of_its_training_states(version):
+    readout = qelm.Readout.load(FOLDER / f"pure_readout_v{version}.npz")
+    counts = np.full((1, len(readout.weights)), 10**4)
+    with pytest.warns(qelm.QELMWarning) as caught:
+        readout.predict(qelm.Dataset(counts, [np.eye(2) / 2]))
+    assert any("outside the span" in str(warning.message) for warning in caught)

@@ -32,10 +32,30 @@ def test_states_outside_the_trained_family_get_wider_bars_and_a_warning(injectio
     assert np.mean(np.square(bars)) < 6 * np.mean(np.square(errors))
 
 
+@pytest.mark.filterwarnings("ignore:These counts do not look")
+@pytest.mark.parametrize("digits", [4, 16])
+@pytest.mark.parametrize("rows", [80, 120, 300])
+def test_a_bell_state_is_outside_product_states_however_many_or_rounded(rows, digits):
+    reservoir = qelm.haar_reservoir(6, num_inputs=2, injections=2, seed=1)
+    states = qelm.random_states(rows + 50, num_qubits=2, kind="product", seed=3)
+    data = qelm.run(reservoir, states, seed=1).replace(states=states.round(digits))
+    readout = qelm.train(data[:rows], qelm.witness())
+    readout.predict(data[rows:])
+    with pytest.warns(qelm.QELMWarning, match="1 of these states lie outside the span"):
+        readout.predict(qelm.run(reservoir, [np.array([1, 0, 0, 1]) / np.sqrt(2)], seed=2))
+
+
+def test_states_of_another_size_are_refused():
+    data = qelm.run(qelm.haar_reservoir(3, injections=2, seed=1), PURE, seed=1)
+    other = qelm.Dataset(data.counts, qelm.random_states(300, num_qubits=2, seed=1))
+    with pytest.raises(ValueError, match="size of the training states, got states of 2 qubit"):
+        qelm.train(data, "X").predict(other)
+
+
 def test_a_saved_readout_from_pure_states_warns_about_unknown_ones(tmp_path):
     data = qelm.run(qelm.haar_reservoir(3, injections=2, seed=1), PURE, shots=1000, seed=1)
-    qelm.train(data, "X").save(tmp_path / "readout.npz")
-    with pytest.warns(qelm.QELMWarning, match="only if these inputs are pure too"):
+    qelm.train(data.replace(states=PURE.round(4)), "X").save(tmp_path / "readout.npz")
+    with pytest.warns(qelm.QELMWarning, match="only for inputs of their kind"):
         qelm.Readout.load(tmp_path / "readout.npz").predict(qelm.Dataset(data.counts))
 
 

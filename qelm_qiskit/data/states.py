@@ -141,9 +141,9 @@ def state_factors(states: Array) -> Array:
     return (vectors * np.sqrt(weights)[:, None, :])[:, :, : -rank - 1 : -1]
 
 
-def all_pure(states: Array) -> bool:
+def all_pure(states: Array, tolerance: float = ROUNDING_ERROR) -> bool:
     """Return whether every state of a checked batch is pure."""
-    return bool(np.einsum("nij,nji->n", states, states).real.min() > 1 - ROUNDING_ERROR)
+    return bool(np.einsum("nij,nji->n", states, states).real.min() > 1 - tolerance)
 
 
 def _check_batch_size(count: int, dimension: int) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from qelm_qiskit.data.checks import Array, check_type, read_only
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.states import all_pure
 from qelm_qiskit.data.targets import NEGLIGIBLE
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
@@ -95,7 +94,7 @@ def obstacles(
     constant = variance <= 1e-20 * (labels**2).mean(axis=0)
     polynomial = np.isfinite(degrees)
     nonlinear = polynomial & (degrees > 1)
-    only_pure = bool(nonlinear.any()) and data.states is not None and all_pure(data.states)
+    only_pure = bool(nonlinear.any()) and training.only_pure
     needed = degrees[polynomial].max(initial=0)
     beyond = _beyond_outcomes(training, labels, held_out_mse)
     left = np.sqrt(held_out_mse[beyond] / np.maximum(variance[beyond], 1e-300)).max(initial=0)

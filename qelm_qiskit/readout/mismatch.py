@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from qelm_qiskit.data.checks import Array
-from qelm_qiskit.data.polynomials import monomials
+from qelm_qiskit.data.polynomials import monomials, polynomial_dimension
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.data.states import all_pure
-from qelm_qiskit.readout.training_set import TrainingSet
+from qelm_qiskit.data.states import count_qubits
+from qelm_qiskit.readout.training_set import MAX_FEATURES, TrainingSet
 
 _MAX_PROBES = 16
 # The true response along an unseen direction is 0.9 to 2.7 times the guess, by family.
 _MARGIN = 2
+_ROUNDING_SPREAD = 3e-4  # The most that typing states to four digits gives a monomial.
 _BLOCK_ENTRIES = 2**20
 
 
@@ -32,34 +33,40 @@ class UnseenStates:
     Attributes:
         probes: Some of those directions among the monomials, `(dimension, probes)`.
         gain: The shift of the counts for a unit step along them, guessed from the other directions.
-        pure: Whether the family is the pure states, at several injections.
+        tolerance: The distance from their span that states of the family itself may have.
+        pure: Whether the family holds only pure states, at several injections.
     """
 
     probes: Array
     gain: float
+    tolerance: float
     pure: bool
 
     @classmethod
     def fit(cls, training: TrainingSet) -> "UnseenStates | None":
-        """Find them, unless there are none or too few rows to tell. Held-out errors show those."""
+        """Find them, unless there are none or the states have too many monomials."""
         states, features, size = training.data.states, training.features, training.dimension
-        if states is None or features is None or size is None or size > len(training):
+        if states is None or features is None or size is None or size > MAX_FEATURES:
             return None
+        features = _above_rounding(features)
         missing = size - 1 - features.shape[1]
         if missing < 1 or not features.size:
             return None
-        design = np.column_stack([np.ones(len(features)), features])
-        spanned = monomials(states, training.data.injections).T @ design
+        table = monomials(states, training.data.injections)
+        spanned = table.T @ np.column_stack([np.ones(len(features)), features])
         count = min(missing, _MAX_PROBES)
         random = np.random.default_rng(0).normal(size=(size, count))
         probes = np.linalg.qr(np.hstack([spanned, random]))[0][:, -count:]
+        probes = probes * np.sqrt(missing / count)
+        usual = np.quantile(_held_out_distances(features, table @ probes), 0.9)
         seen = training.mean > 0
         power = (training.frequencies.var(axis=0)[seen] / training.mean[seen]).sum()
         signal = max(power - (seen.sum() - 1) / training.shots, 0)
         return cls(
-            probes=probes * np.sqrt(missing / count),
+            probes=probes,
             gain=float(_MARGIN * np.sqrt(signal / features.var(axis=0).sum())),
-            pure=training.data.injections > 1 and all_pure(states),
+            tolerance=float(max(3 * usual, 1e-6)),
+            pure=training.data.injections > 1 and training.only_pure,
         )
 
     def mismatches(self, states: Array | None, injections: int) -> Iterator[Mismatch]:
@@ -68,19 +75,45 @@ class UnseenStates:
             if self.pure:
                 yield Mismatch(
                     f"The training states were all pure, so with {injections} injections the "
-                    "estimates hold only if these inputs are pure too. Train on mixed states."
+                    "estimates hold only for inputs of their kind: pure, and unentangled or real "
+                    "if they were. Train on mixed states."
                 )
             return
+        if polynomial_dimension(count_qubits(states), injections) != len(self.probes):
+            raise ValueError(
+                "data must have states of the size of the training states, got states of "
+                f"{count_qubits(states)} qubit(s)."
+            )
         step = max(_BLOCK_ENTRIES // len(self.probes), 1)
         blocks = (monomials(states[i : i + step], injections) for i in range(0, len(states), step))
         distances = np.concatenate([np.linalg.norm(b @ self.probes, axis=1) for b in blocks])
-        if (outside := distances > 1e-6).any():
+        if (outside := distances > self.tolerance).any():
             yield Mismatch(
                 f"{outside.sum()} of these states lie outside the span of the training states, as "
                 "mixed states do after pure ones, or complex after real. Their error bars are "
                 "widened by a rough guess at the bias. Train on states like these.",
                 self.gain * distances * outside,
             )
+
+
+def _above_rounding(features: Array) -> Array:
+    """Drop the weakest principal axes, if a gap shows them to come from rounded states."""
+    # With hardly more rows than axes, the last ones can be weak by chance.
+    spreads = features.std(axis=0)[: max(len(features) - 4, 0)]
+    gaps = (spreads[1:] < _ROUNDING_SPREAD) & (spreads[1:] < spreads[:-1] / 10)
+    return features[:, : gaps.argmax() + 1] if gaps.any() else features
+
+
+def _held_out_distances(features: Array, residuals: Array) -> Array:
+    """Return how far each training state lies from the span of the others."""
+    sizes = np.linalg.norm(features, axis=0)
+    basis = features / sizes
+    redundancy = 1 - 1 / len(basis) - (basis**2).sum(axis=1)
+    distances = np.linalg.norm(residuals, axis=1) / redundancy.clip(1e-4)
+    # A state that alone brings a direction is a corner of a simplex, and this is its height.
+    alone = redundancy < 1e-4
+    distances[alone] = 1 / np.linalg.norm(basis[alone] / sizes, axis=1)
+    return distances
 
 
 def run_mismatches(ours: Provenance, theirs: Provenance) -> Iterator[Mismatch]:

@@ -7,7 +7,7 @@ import numpy as np
 from qelm_qiskit.data.checks import MAX_BYTES, Array
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.polynomials import monomials, pauli_coordinates, polynomial_dimension
-from qelm_qiskit.data.states import count_qubits
+from qelm_qiskit.data.states import all_pure, count_qubits
 from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
 from qelm_qiskit.readout.solvers import Spectrum, decompose, positive_eigenpairs
 
@@ -47,6 +47,11 @@ class TrainingSet:
             return polynomial_dimension(count_qubits(data.states), data.injections)
         num_inputs = data.provenance and data.provenance.details.get("num_inputs")
         return polynomial_dimension(num_inputs, data.injections) if num_inputs else None
+
+    @property
+    def only_pure(self) -> bool:
+        """Whether the states are known and all pure, as far as four typed digits can show."""
+        return self.data.states is not None and all_pure(self.data.states, tolerance=1e-3)
 
     @cached_property
     def centred(self) -> Spectrum:
