@@ -53,11 +53,8 @@ class UnseenStates:
         if missing < 1 or not features.size:
             return None
         table = monomials(states, training.data.injections)
-        spanned = table.T @ np.column_stack([np.ones(len(features)), features])
         count = min(missing, _MAX_PROBES)
-        random = np.random.default_rng(0).normal(size=(size, count))
-        probes = np.linalg.qr(np.hstack([spanned, random]))[0][:, -count:]
-        probes = probes * np.sqrt(missing / count)
+        probes = _directions_outside(table, features, count) * np.sqrt(missing / count)
         usual = np.quantile(_held_out_distances(features, table @ probes), 0.9)
         seen = training.mean > 0
         power = (training.frequencies.var(axis=0)[seen] / training.mean[seen]).sum()
@@ -102,6 +99,16 @@ def _above_rounding(features: Array) -> Array:
     spreads = features.std(axis=0)[: max(len(features) - 4, 0)]
     gaps = (spreads[1:] < _ROUNDING_SPREAD) & (spreads[1:] < spreads[:-1] / 10)
     return features[:, : gaps.argmax() + 1] if gaps.any() else features
+
+
+def _directions_outside(table: Array, features: Array, count: int) -> Array:
+    """Return random orthonormal directions, normal to the mean row and to the principal axes."""
+    mean = table.mean(axis=0)
+    centred, dual = table - mean, features / (features**2).sum(axis=0)
+    vectors = np.column_stack([mean, np.random.default_rng(0).normal(size=(len(mean), count))])
+    for _ in range(3):  # The weakest axes carry rounding error, which each pass reduces.
+        vectors -= centred.T @ (dual @ (dual.T @ (centred @ vectors)))
+    return np.linalg.qr(vectors)[0][:, 1:]
 
 
 def _held_out_distances(features: Array, residuals: Array) -> Array:
