@@ -9,7 +9,7 @@ from timing import best_time, print_table
 
 import qelm_qiskit as qelm
 from qelm_qiskit.data.counts import count_bits
-from qelm_qiskit.execution import placement
+from qelm_qiskit.placement import placing as placement
 
 TRAINING_STATES, TEST_STATES = 300, 3000
 

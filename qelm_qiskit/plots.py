@@ -6,8 +6,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from qelm_qiskit.data.checks import check_real_array
 from qelm_qiskit.readout.diagnostics import Diagnostics
+from qelm_qiskit.support.checks import check_real_array
 
 GUIDE_STYLE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 1, "zorder": 0}
 

@@ -9,7 +9,7 @@ from qiskit.circuit.library import XXPlusYYGate
 from qiskit.quantum_info import random_unitary
 
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS, Reservoir
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.support.checks import (
     MAX_MEASURED_BITS,
     Seed,
     check_choice,

@@ -22,7 +22,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Statevector
 from qiskit.transpiler.passes import HighLevelSynthesis, UnrollForLoops
 
-from qelm_qiskit.data.checks import Array, check_entries, check_type
+from qelm_qiskit.support.checks import Array, check_entries, check_type
 
 _NOT_GATES = {"barrier", "delay", "kraus", "measure", "reset", "store"}
 _PLAIN = {*get_standard_gate_name_mapping(), "unitary", *_NOT_GATES}

@@ -9,8 +9,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 
 from qelm_qiskit.circuits.instructions import angle_values, located
-from qelm_qiskit.data.checks import Array, row_chunks
-from qelm_qiskit.data.states import dagger
+from qelm_qiskit.quantum.states import dagger
+from qelm_qiskit.support.checks import Array, row_chunks
 
 _IDLE = ("barrier", "delay", "global_phase", "id")
 _KRAUS = {

@@ -15,7 +15,8 @@ from qiskit.transpiler.passes import RemoveResetInZeroState
 from qelm_qiskit.circuits.instructions import located, plain_circuit
 from qelm_qiskit.circuits.matrices import reduced_states
 from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.quantum.states import ROUNDING_ERROR, all_pure, count_qubits
+from qelm_qiskit.support.checks import (
     Array,
     check_integer,
     check_real_array,
@@ -24,7 +25,6 @@ from qelm_qiskit.data.checks import (
     read_only,
     warn,
 )
-from qelm_qiskit.data.states import ROUNDING_ERROR, all_pure, count_qubits
 
 MAX_SYNTHESISED_QUBITS = 6
 

@@ -10,7 +10,7 @@ from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.instructions import plain_circuit
 from qelm_qiskit.circuits.matrices import has_branches
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
-from qelm_qiskit.data.checks import MAX_MEASURED_BITS, check_choice, check_integer
+from qelm_qiskit.support.checks import MAX_MEASURED_BITS, check_choice, check_integer
 
 MAX_INPUTS = 8
 MAX_INJECTIONS = 1000

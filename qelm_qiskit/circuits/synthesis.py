@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import hadamard
 
-from qelm_qiskit.data.checks import Array
-from qelm_qiskit.data.states import dagger
+from qelm_qiskit.quantum.states import dagger
+from qelm_qiskit.support.checks import Array
 
 
 class SweptGate(NamedTuple):

@@ -100,8 +100,8 @@ def predict(model: Path, data: Path, keep: tuple[str, ...], as_json: bool, **opt
     """
     import numpy as np
 
-    from qelm_qiskit.data.checks import check_choice
-    from qelm_qiskit.data.tables.write import csv_lines, row_ids
+    from qelm_qiskit.files.tables.write import csv_lines, row_ids
+    from qelm_qiskit.support.checks import check_choice
 
     readout = qelm.Readout.load(model)
     outcomes = readout.outcomes or len(readout.weights)
@@ -137,7 +137,7 @@ def export(data: Path, output: Path, names: tuple[str, ...], force: bool, **opti
     DATA is in any format that qelm train reads. A table cannot hold the states, so add the true
     values that you need with --target.
     """
-    from qelm_qiskit.data.targets import evaluate_target
+    from qelm_qiskit.quantum.targets import evaluate_target
 
     check_outputs([output], [data, options["states"], options["labels"]], force=force)
     dataset, targets = read_labelled(data, names, options)

@@ -157,8 +157,8 @@ def cancel(folder: Path, account: str | None, as_json: bool) -> None:
 
 def _build(options: dict[str, Any], force: bool) -> tuple[Setup, dict[str, Any]]:
     """Return the experiment, and the keyword arguments that `plan` and `submit` share."""
-    from qelm_qiskit.execution.backends import is_ibm
-    from qelm_qiskit.execution.hardware.account import resolve_device
+    from qelm_qiskit.hardware.account import resolve_device
+    from qelm_qiskit.simulation.backends import is_ibm
 
     if options["shots"] is None:
         raise ValueError("--shots must be a number on a device, got 'exact'.")

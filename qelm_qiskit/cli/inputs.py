@@ -35,7 +35,7 @@ def parse_qubits(option: str, text: str) -> list[int]:
 
 def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict[str, Any], int]:
     """Return the inputs, the values of their parameters by name, and a seed for the shots."""
-    from qelm_qiskit.data.state_files import read_states
+    from qelm_qiskit.files.states import read_states
 
     labels: dict[str, Any] = {}
     source = options["states"] or str(_DEFAULT_STATES)
@@ -88,7 +88,7 @@ def _values(given: Sequence[str], names: list[str]) -> dict[str, Any]:
     for text in given:
         name, equals, numbers = text.partition("=")
         if is_file(text):
-            from qelm_qiskit.data.tables import read_columns
+            from qelm_qiskit.files.tables import read_columns
 
             columns += read_columns(text, names).items()
         elif equals:

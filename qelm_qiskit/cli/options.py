@@ -132,7 +132,7 @@ def build_experiment(
         backend: The backend that a design is for.
         force: Whether `--save-reservoir` may replace a file that holds something else.
     """
-    from qelm_qiskit.circuits.injection import Experiment
+    from qelm_qiskit.circuits.experiment import Experiment
 
     check_outputs([options["save_reservoir"]], input_files(options), force=True)
     reservoir = build_reservoir(options)
@@ -141,7 +141,7 @@ def build_experiment(
     layout, earlier = _layout(options["layout"])
     reservoir = design(reservoir, options, backend)
     if earlier and earlier != reservoir.fingerprint:
-        from qelm_qiskit.data.checks import warn
+        from qelm_qiskit.support.checks import warn
 
         warn(
             f"{options['layout']!r} was measured with another reservoir, so a model trained on it "

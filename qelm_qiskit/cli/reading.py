@@ -45,9 +45,9 @@ def read_labelled(
     path: Path, names: Sequence[str], options: Mapping[str, Any]
 ) -> tuple["qelm.Dataset", list[Any]]:
     """Read DATA with the values of `label_options` too, and return it with the named targets."""
-    from qelm_qiskit.data.state_files import read_states
-    from qelm_qiskit.data.states import count_qubits
-    from qelm_qiskit.data.tables import add_labels
+    from qelm_qiskit.files.states import read_states
+    from qelm_qiskit.files.tables import add_labels
+    from qelm_qiskit.quantum.states import count_qubits
 
     data = read_data(
         path,

@@ -1,1 +1,1 @@
-"""States, targets, counts and their files."""
+"""Datasets, the record of a run, and their archives."""

@@ -12,7 +12,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array, check_size, read_only
+from qelm_qiskit.support.checks import Array, check_size, read_only
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.support.checks import (
     MAX_MEASURED_BITS,
     Array,
     check_integer,

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.data.calibration import Calibration
+from qelm_qiskit.data.counts import counts_matrix, is_qiskit_counts
+from qelm_qiskit.data.provenance import Layout, Provenance
+from qelm_qiskit.quantum.states import StatesLike, as_states
+from qelm_qiskit.support.checks import (
     MAX_SHOTS,
     Array,
     check_entries,
     check_integer,
     check_real_array,
+    check_type,
     describe,
     frozen_copy,
     read_only,
 )
-from qelm_qiskit.data.counts import counts_matrix, is_qiskit_counts
-from qelm_qiskit.data.provenance import Layout, Provenance
-from qelm_qiskit.data.states import StatesLike, as_states
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -39,6 +41,9 @@ class Dataset:
         outcomes: A name for each column, where columns are not simply numbered from zero.
         copy_counts: The counts of each copy on the chip, `(copies, n, outcomes)`.
         provenance: The record of the run.
+        calibration: The calibration rows that ran with these rows. Every slice keeps them all.
+        tapped: Which qubits of a wider input state were measured, as `estimate` chose them.
+            `subsystem` targets keep the numbering of that wider state.
     """
 
     _table: Array
@@ -49,6 +54,8 @@ class Dataset:
     outcomes: tuple[str, ...] | None
     copy_counts: Array | None
     provenance: Provenance | None
+    calibration: Calibration | None
+    tapped: tuple[int, ...] | None
 
     def __init__(
         self,
@@ -61,6 +68,8 @@ class Dataset:
         outcomes: Sequence[str] | None = None,
         copy_counts: Array | None = None,
         provenance: Provenance | None = None,
+        calibration: Calibration | None = None,
+        tapped: Sequence[int] | None = None,
     ) -> None:
         table = counts.table if isinstance(counts, _Exact) else _checked_counts(counts)
         rows, width = table.shape
@@ -82,6 +91,14 @@ class Dataset:
             copy_counts = frozen_copy(check_real_array("copy_counts", copy_counts), np.int64)
             if not np.array_equal(copy_counts.sum(axis=0), table):
                 raise ValueError("copy_counts must add up to counts, got other totals.")
+        if calibration is not None:
+            check_type("calibration", calibration, Calibration)
+            found = (calibration.table.shape[1], calibration.injections)
+            if found != (width, injections):
+                raise ValueError(
+                    f"calibration must have {width} outcomes and {injections} injection(s), as "
+                    f"these rows do, got {found[0]} and {found[1]}."
+                )
         vars(self).update(
             _table=table,
             states=states,
@@ -91,6 +108,8 @@ class Dataset:
             outcomes=outcomes,
             copy_counts=copy_counts,
             provenance=provenance,
+            calibration=calibration,
+            tapped=None if tapped is None else tuple(map(int, tapped)),
         )
 
     @classmethod
@@ -188,6 +207,7 @@ class Dataset:
             "labels": list(self.labels),
             "outcomes": self.outcomes,
             "provenance": self.provenance and self.provenance.to_json(),
+            "tapped": self.tapped,
         }
         arrays = {
             "probabilities" if self.exact else "counts": self._table,
@@ -195,6 +215,7 @@ class Dataset:
             "ids": self.ids,
             "copy_counts": self.copy_counts,
             **{f"label_{i}": values for i, values in enumerate(self.labels.values())},
+            **(self.calibration.to_arrays() if self.calibration else {}),
         }
         write_archive(path, "Dataset", header, arrays)
 
@@ -210,6 +231,8 @@ class Dataset:
                 "outcomes": header["outcomes"],
                 "copy_counts": arrays.get("copy_counts"),
                 "provenance": header["provenance"] and Provenance.from_json(header["provenance"]),
+                "calibration": Calibration.from_arrays(arrays),
+                "tapped": header.get("tapped"),
             }
             if "probabilities" in arrays:
                 return cls.from_probabilities(arrays["probabilities"], **details)

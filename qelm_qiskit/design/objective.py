@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import Array, check_size
-from qelm_qiskit.data.polynomials import monomials, to_coefficients, to_operators
-from qelm_qiskit.data.states import dagger
 from qelm_qiskit.design.rotations import TunableStep
+from qelm_qiskit.quantum.polynomials import monomials, to_coefficients, to_operators
+from qelm_qiskit.quantum.states import dagger
+from qelm_qiskit.support.checks import Array, check_size
 from qelm_qiskit.theory.frames import best_readout
 from qelm_qiskit.theory.step import Step
 

@@ -16,8 +16,8 @@ from qelm_qiskit.circuits.matrices import (
     u_matrices,
 )
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import Array
-from qelm_qiskit.data.states import dagger
+from qelm_qiskit.quantum.states import dagger
+from qelm_qiskit.support.checks import Array
 from qelm_qiskit.theory.step import ground_state, tensor_product
 
 _HALF = np.pi / 2

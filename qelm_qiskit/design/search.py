@@ -7,9 +7,9 @@ import numpy as np
 from scipy import optimize
 from threadpoolctl import threadpool_limits
 
-from qelm_qiskit.data.checks import Array
-from qelm_qiskit.data.progress import progress_bar
 from qelm_qiskit.design.objective import Objective
+from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.progress import progress_bar
 
 _SCOUTING_STEPS = 130
 _POLISHING_STEPS = 1000

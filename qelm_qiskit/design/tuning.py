@@ -7,9 +7,15 @@ import numpy as np
 from qiskit.providers import BackendV2
 from qiskit.quantum_info import Kraus
 
-from qelm_qiskit.circuits.injection import Experiment, Inputs
+from qelm_qiskit.circuits.experiment import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.design.objective import Objective
+from qelm_qiskit.design.search import nudge_angles, search_angles
+from qelm_qiskit.placement.placing import is_device, place
+from qelm_qiskit.quantum.targets import TargetLike, evaluate_target, known_degrees
+from qelm_qiskit.running.run import run
+from qelm_qiskit.simulation.backends import is_aer, named_backend
+from qelm_qiskit.support.checks import (
     Array,
     Seed,
     check_integer,
@@ -18,13 +24,7 @@ from qelm_qiskit.data.checks import (
     make_rng,
     warn,
 )
-from qelm_qiskit.data.progress import progress_steps
-from qelm_qiskit.data.targets import TargetLike, evaluate_target, known_degrees
-from qelm_qiskit.design.objective import Objective
-from qelm_qiskit.design.search import nudge_angles, search_angles
-from qelm_qiskit.execution.backends import is_aer, named_backend
-from qelm_qiskit.execution.placement import is_device, place
-from qelm_qiskit.execution.run import run
+from qelm_qiskit.support.progress import progress_steps
 from qelm_qiskit.theory.frames import best_mse
 
 _DECAY = 0.02
@@ -183,7 +183,7 @@ def _probabilities(experiment: Experiment, backend: BackendV2 | None, layout: An
         reservoir, inputs = experiment.reservoir, experiment.inputs
         return run(reservoir, inputs, shots=None, backend=backend, layout=layout).frequencies
 
-    from qelm_qiskit.execution.device import run_on_device_model
+    from qelm_qiskit.simulation.device_noise import run_on_device_model
 
     placement = place(experiment, backend, layout)
     return np.mean(run_on_device_model(placement, backend, None, make_rng(0), None), axis=0)

@@ -12,11 +12,15 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.families import random_reservoir
-from qelm_qiskit.circuits.injection import Experiment
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.estimators.encoding import Encoder
+from qelm_qiskit.placement.placing import is_device, place
+from qelm_qiskit.running.run import run
+from qelm_qiskit.simulation.backends import is_aer, is_ibm, is_snapshot, named_backend
+from qelm_qiskit.support.checks import (
     Array,
     check_integer,
     check_shots,
@@ -24,10 +28,6 @@ from qelm_qiskit.data.checks import (
     describe,
     row_chunks,
 )
-from qelm_qiskit.estimators.encoding import Encoder
-from qelm_qiskit.execution.backends import is_aer, is_ibm, is_snapshot, named_backend
-from qelm_qiskit.execution.placement import is_device, place
-from qelm_qiskit.execution.run import run
 from qelm_qiskit.theory.simulation import factor_probabilities
 from qelm_qiskit.theory.step import Step
 

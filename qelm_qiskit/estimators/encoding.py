@@ -14,7 +14,7 @@ from qelm_qiskit.circuits.preparation import (
     preparation_in_order,
 )
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS
-from qelm_qiskit.data.checks import Array, check_integer, check_number, describe
+from qelm_qiskit.support.checks import Array, check_integer, check_number, describe
 
 MAX_FEATURES = {"amplitude": 2**MAX_SYNTHESISED_QUBITS - 1, "angle": 2 * MAX_INPUTS}
 # How far past the training range, as a share of it, a value may lie before it is clipped.

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import validate_data
 
-from qelm_qiskit.data.checks import Array
 from qelm_qiskit.estimators.base import ReservoirEstimator
+from qelm_qiskit.support.checks import Array
 
 
 class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ReservoirEstimator):

@@ -11,11 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import Array, check_number
 from qelm_qiskit.estimators.base import ReservoirEstimator
 from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
 from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Spectrum, decompose
+from qelm_qiskit.support.checks import Array, check_number
 
 # Directions below this share of the strongest would need weights that blow up rounding error.
 _WEAKEST_DIRECTION = 1e-5

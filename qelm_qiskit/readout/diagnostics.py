@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array, check_type, read_only
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.targets import NEGLIGIBLE
+from qelm_qiskit.quantum.targets import NEGLIGIBLE
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
+from qelm_qiskit.support.checks import Array, check_type, read_only
 
 # The share of a target's variance that must be out of reach before that is the story.
 _NOTABLE_SHARE = 0.02

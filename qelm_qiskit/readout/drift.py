@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.training_set import TrainingSet
+from qelm_qiskit.support.checks import Array
 
 _FALSE_ALARM_RATE = 1e-6
 _MAX_ROWS = 2000

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.forward import ForwardModel
 from qelm_qiskit.readout.solvers import Solution
 from qelm_qiskit.readout.training_set import TrainingSet
+from qelm_qiskit.support.checks import Array
 
 # Rows whose shots are within this factor share their weights. The loss is of second order.
 _SHOT_RATIO = 1.25

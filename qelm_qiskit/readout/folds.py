@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
+from qelm_qiskit.support.checks import Array
 
 Rows: TypeAlias = slice | Array
 Folds: TypeAlias = list[Rows]

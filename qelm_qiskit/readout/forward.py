@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.folds import Folds, Rows
 from qelm_qiskit.readout.solvers import decompose, positive_eigenpairs, with_intercept
+from qelm_qiskit.support.checks import Array
 
 _TILT_SIGMAS = 3
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.estimator import Estimator
 from qelm_qiskit.readout.folds import NUM_FOLDS, row_folds
 from qelm_qiskit.readout.forward import ForwardFit, ForwardModel
 from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Solution, solve_pinv, solve_truncated
 from qelm_qiskit.readout.training_set import MAX_FEATURES, TrainingSet
+from qelm_qiskit.support.checks import Array
 
 _MIN_ROWS_FOR_A_MODEL = 5
 

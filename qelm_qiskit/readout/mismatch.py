@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
-from qelm_qiskit.data.polynomials import monomials, polynomial_dimension
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.data.states import count_qubits
+from qelm_qiskit.quantum.polynomials import monomials, polynomial_dimension
+from qelm_qiskit.quantum.states import count_qubits
 from qelm_qiskit.readout.training_set import MAX_FEATURES, TrainingSet
+from qelm_qiskit.support.checks import Array
 
 _MAX_PROBES = 16
 # The true response along an unseen direction is 0.9 to 2.7 times the guess, by family.

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
-from qelm_qiskit.data.checks import Array, check_entries, check_real_array, describe, warn
 from qelm_qiskit.data.dataset import Dataset, check_distributions
 from qelm_qiskit.data.provenance import Provenance
 from qelm_qiskit.readout.diagnostics import Diagnostics
@@ -14,6 +13,7 @@ from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.estimator import Estimator
 from qelm_qiskit.readout.forward import ForwardModel
 from qelm_qiskit.readout.mismatch import Mismatch, UnseenStates, run_mismatches
+from qelm_qiskit.support.checks import Array, check_entries, check_real_array, describe, warn
 
 # The parts of a readout that hold arrays, by the name of the field that they fill.
 _PARTS = {

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array, row_chunks
 from qelm_qiskit.readout.folds import Folds
 from qelm_qiskit.readout.solvers import Solution, Spectrum, decompose, with_intercept
+from qelm_qiskit.support.checks import Array, row_chunks
 
 _ALPHAS_PER_DECADE = 5
 

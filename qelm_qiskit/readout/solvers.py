@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
 from qelm_qiskit.readout.folds import Folds, row_folds
+from qelm_qiskit.support.checks import Array
 
 
 class Solution(NamedTuple):

@@ -5,18 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import (
-    Array,
-    check_choice,
-    check_integer,
-    check_number,
-    check_type,
-    read_only,
-    warn,
-)
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.states import count_qubits
-from qelm_qiskit.data.targets import (
+from qelm_qiskit.quantum.states import count_qubits
+from qelm_qiskit.quantum.targets import (
     NamedLabels,
     TargetLike,
     evaluate_target,
@@ -29,6 +20,15 @@ from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.mismatch import UnseenStates
 from qelm_qiskit.readout.readout import Readout
 from qelm_qiskit.readout.training_set import TrainingSet
+from qelm_qiskit.support.checks import (
+    Array,
+    check_choice,
+    check_integer,
+    check_number,
+    check_type,
+    read_only,
+    warn,
+)
 
 METHODS = ("auto", "unbiased", "ridge", "truncated", "pinv")
 

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from qelm_qiskit.data.checks import MAX_BYTES, Array
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.polynomials import monomials, pauli_coordinates, polynomial_dimension
-from qelm_qiskit.data.states import all_pure, count_qubits
+from qelm_qiskit.quantum.polynomials import monomials, pauli_coordinates, polynomial_dimension
+from qelm_qiskit.quantum.states import all_pure, count_qubits
 from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
 from qelm_qiskit.readout.solvers import Spectrum, decompose, positive_eigenpairs
+from qelm_qiskit.support.checks import MAX_BYTES, Array
 
 # Past this many independent features, a forward model takes minutes and gains nothing on ridge.
 MAX_FEATURES = 2500

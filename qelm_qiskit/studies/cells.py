@@ -13,11 +13,11 @@ from threadpoolctl import ThreadpoolController
 
 from qelm_qiskit import __version__
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import Array, QELMWarning, check_type
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.targets import TargetLike, evaluate_target
+from qelm_qiskit.quantum.targets import TargetLike, evaluate_target
 from qelm_qiskit.readout.train import train
 from qelm_qiskit.studies.probabilities import Simulator, digest, draw_states, stream
+from qelm_qiskit.support.checks import Array, QELMWarning, check_type
 
 ReservoirSource: TypeAlias = Reservoir | Callable[..., Reservoir]
 Results: TypeAlias = dict[str, dict[str, Any]]

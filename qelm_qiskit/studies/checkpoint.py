@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from qelm_qiskit.data.archive import PathLike, atomic_write
-from qelm_qiskit.data.checks import warn
 from qelm_qiskit.studies.cells import Results
 from qelm_qiskit.studies.probabilities import digest
+from qelm_qiskit.support.checks import warn
 
 
 class Checkpoint:

@@ -15,10 +15,10 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import MAX_BYTES, Array
-from qelm_qiskit.data.states import as_states, random_states
-from qelm_qiskit.execution.backends import named_backend
-from qelm_qiskit.execution.run import run
+from qelm_qiskit.quantum.states import as_states, random_states
+from qelm_qiskit.running.run import run
+from qelm_qiskit.simulation.backends import named_backend
+from qelm_qiskit.support.checks import MAX_BYTES, Array
 from qelm_qiskit.theory.compilation import compile_each_injection, compile_from_monomials
 from qelm_qiskit.theory.simulation import cheapest_route, compilers, povm_chunks
 from qelm_qiskit.theory.step import Step

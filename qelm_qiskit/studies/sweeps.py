@@ -13,15 +13,15 @@ from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.reservoir import MAX_INJECTIONS, Reservoir
 from qelm_qiskit.data.archive import PathLike
-from qelm_qiskit.data.checks import check_choice, check_integer, check_shots, describe
-from qelm_qiskit.data.progress import progress_bar
-from qelm_qiskit.data.states import STATE_KINDS
-from qelm_qiskit.data.targets import TargetLike, is_labels
-from qelm_qiskit.execution.backends import is_aer, is_snapshot
+from qelm_qiskit.quantum.states import STATE_KINDS
+from qelm_qiskit.quantum.targets import TargetLike, is_labels
 from qelm_qiskit.readout.train import METHODS
+from qelm_qiskit.simulation.backends import is_aer, is_snapshot
 from qelm_qiskit.studies.cells import Cell, ReservoirSource, Study, repeatable, run_task
 from qelm_qiskit.studies.checkpoint import Checkpoint
 from qelm_qiskit.studies.probabilities import Simulator, cached_backend
+from qelm_qiskit.support.checks import check_choice, check_integer, check_shots, describe
+from qelm_qiskit.support.progress import progress_bar
 
 
 def sweep(

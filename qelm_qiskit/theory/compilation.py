@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array, row_chunks
-from qelm_qiskit.data.polynomials import (
+from qelm_qiskit.quantum.polynomials import (
     monomial_norms,
     pauli_operators,
     product_table,
     to_coefficients,
 )
-from qelm_qiskit.data.states import dagger
+from qelm_qiskit.quantum.states import dagger
+from qelm_qiskit.support.checks import Array, row_chunks
 from qelm_qiskit.theory.step import Step, ground_state
 
 

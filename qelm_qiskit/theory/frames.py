@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import Array
+from qelm_qiskit.support.checks import Array
 
 # Outcomes this rare are treated as having this probability, which keeps their weights finite.
 _RARE = 1e-14

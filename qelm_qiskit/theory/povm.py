@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import (
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.quantum.polynomials import polynomial_dimension, to_coefficients, to_operators
+from qelm_qiskit.quantum.states import StatesLike, as_states, count_qubits, random_states
+from qelm_qiskit.quantum.targets import (
+    NEGLIGIBLE,
+    TargetLike,
+    evaluate_target,
+    is_labels,
+    known_degrees,
+    target_degrees,
+)
+from qelm_qiskit.support.checks import (
     Array,
     check_choice,
     check_integer,
@@ -17,17 +28,6 @@ from qelm_qiskit.data.checks import (
     check_size,
     check_type,
     read_only,
-)
-from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.polynomials import polynomial_dimension, to_coefficients, to_operators
-from qelm_qiskit.data.states import StatesLike, as_states, count_qubits, random_states
-from qelm_qiskit.data.targets import (
-    NEGLIGIBLE,
-    TargetLike,
-    evaluate_target,
-    is_labels,
-    known_degrees,
-    target_degrees,
 )
 from qelm_qiskit.theory.frames import error_terms, minimum_variance_dual
 from qelm_qiskit.theory.simulation import compile_povm, povm_chunks

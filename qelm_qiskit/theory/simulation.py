@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.checks import MAX_BYTES, Array, check_size, row_chunks
-from qelm_qiskit.data.polynomials import monomials
-from qelm_qiskit.data.states import all_pure, state_factors
+from qelm_qiskit.quantum.polynomials import monomials
+from qelm_qiskit.quantum.states import all_pure, state_factors
+from qelm_qiskit.support.checks import MAX_BYTES, Array, check_size, row_chunks
 from qelm_qiskit.theory.compilation import compile_from_isometry, compile_from_monomials
 from qelm_qiskit.theory.step import (
     SECONDS_PER_ENTRY,

@@ -6,10 +6,10 @@ import numpy as np
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Kraus, Operator
 
-from qelm_qiskit.data.checks import Array, describe, warn
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.polynomials import monomials, polynomial_dimension
-from qelm_qiskit.data.states import count_qubits, dagger
+from qelm_qiskit.quantum.polynomials import monomials, polynomial_dimension
+from qelm_qiskit.quantum.states import count_qubits, dagger
+from qelm_qiskit.support.checks import Array, describe, warn
 
 _TOLERANCE = 1e-6
 

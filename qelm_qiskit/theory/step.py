@@ -15,7 +15,7 @@ from qelm_qiskit.circuits.matrices import (
     merge_blocks,
 )
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.checks import Array
+from qelm_qiskit.support.checks import Array
 
 # Rough speeds of one core. They only rank the routes, so that a seed gives one result everywhere.
 SECONDS_PER_PRODUCT = 1.5e-10

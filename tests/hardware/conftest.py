@@ -1,7 +1,7 @@
 import pytest
 from qiskit_ibm_runtime import QiskitRuntimeService
 
-from qelm_qiskit.execution.hardware import limits, sending
+from qelm_qiskit.hardware import limits, sending
 from tests.hardware import isolation
 from tests.hardware.experiment import EXECUTIONS_PER_JOB
 from tests.hardware.server import Server

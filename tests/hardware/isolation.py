@@ -49,9 +49,9 @@ def isolate(patch, port, home):
         str(home / "accounts.json"),
     )
     for name in ("sending.WINDOW_SECONDS", "sending.SETTLE_SECONDS"):
-        patch.setattr(f"qelm_qiskit.execution.hardware.{name}", 0)
+        patch.setattr(f"qelm_qiskit.hardware.{name}", 0)
     for name in ("collecting.FIRST_POLL_SECONDS", "collecting.LONGEST_POLL_SECONDS"):
-        patch.setattr(f"qelm_qiskit.execution.hardware.{name}", 0.001)
+        patch.setattr(f"qelm_qiskit.hardware.{name}", 0.001)
 
 
 def save_account(port):

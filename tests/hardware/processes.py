@@ -9,13 +9,13 @@ import pytest
 from qiskit_ibm_runtime import SamplerV2
 
 import qelm_qiskit as qelm
-from qelm_qiskit.execution.hardware import limits
+from qelm_qiskit.hardware import limits
 from tests.hardware import experiment, isolation
 
 # Children start from a clean process that has paid for the slow imports once.
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["pytest", "qiskit_ibm_runtime", "qelm_qiskit.execution.run", "scipy.stats"]
+    ["pytest", "qiskit_ibm_runtime", "qelm_qiskit.running.run", "scipy.stats"]
 )
 
 

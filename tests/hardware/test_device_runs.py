@@ -11,7 +11,7 @@ from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import Batch, SamplerV2, Session
 
 import qelm_qiskit as qelm
-from qelm_qiskit.execution.hardware import limits
+from qelm_qiskit.hardware import limits
 from tests import oracle
 from tests.hardware import processes
 from tests.hardware.experiment import (

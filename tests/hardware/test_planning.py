@@ -12,8 +12,8 @@ from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import fake_provider
 
 import qelm_qiskit as qelm
-from qelm_qiskit.execution import placement
-from qelm_qiskit.execution.hardware import limits
+from qelm_qiskit.hardware import limits
+from qelm_qiskit.placement import placing as placement
 from tests import oracle
 from tests.hardware.experiment import RESERVOIR, SHOTS, STATES, submit
 
@@ -203,8 +203,8 @@ def test_a_folder_takes_no_counts_of_another_run(manila, folder):
 def test_nothing_that_can_fail_follows_another_providers_result(monkeypatch):
     class Provider(AerSampler):
         def run(self, pubs, shots):
-            monkeypatch.setattr("qelm_qiskit.execution.run.describe_run", None)
-            monkeypatch.setattr("qelm_qiskit.execution.run.as_states", None)
+            monkeypatch.setattr("qelm_qiskit.running.run.describe_run", None)
+            monkeypatch.setattr("qelm_qiskit.running.run.as_states", None)
             return self
 
         def result(self):  # Without an axis for the single row.

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from qelm_qiskit.data.checks import Array, check_type, describe
-from qelm_qiskit.data.polynomials import polynomial_dimension
+from qelm_qiskit.quantum.polynomials import polynomial_dimension
 from qelm_qiskit.studies.paper.tables import ROOT_IMPURITY, TRACE_EXP
 from qelm_qiskit.studies.sweep_plots import plot_sweep
+from qelm_qiskit.support.checks import Array, check_type, describe
 
 _MARKERS = "osD^v<>"
 _FAMILIES = {"single_link": "single link", "complete": "fully connected"}

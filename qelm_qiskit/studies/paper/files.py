@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from qelm_qiskit.data.archive import PathLike, atomic_write
-from qelm_qiskit.data.checks import check_choice
 from qelm_qiskit.studies.paper import drawing, tables
+from qelm_qiskit.support.checks import check_choice
 
 FIGURES = ("2", "3", "5a", "5b")
 FORMATS = ("png", "pdf", "svg")

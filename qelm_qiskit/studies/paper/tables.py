@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from qelm_qiskit.circuits.families import TOPOLOGIES, haar_reservoir, hamiltonian_reservoir
-from qelm_qiskit.data.checks import Array, check_choice
-from qelm_qiskit.data.states import random_states
-from qelm_qiskit.data.targets import pauli_labels, power_trace, purity
+from qelm_qiskit.quantum.states import random_states
+from qelm_qiskit.quantum.targets import pauli_labels, power_trace, purity
 from qelm_qiskit.studies.sweeps import sweep
+from qelm_qiskit.support.checks import Array, check_choice
 
 SIZES = ("quick", "full")
 TRACE_EXP, ROOT_IMPURITY = "Tr exp(rho)", "sqrt(1 - Tr rho^2)"

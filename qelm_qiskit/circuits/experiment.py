@@ -1,0 +1,122 @@
+"""The whole experiment as one circuit: prepare, interact, reset, repeat, measure."""
+
+from functools import cached_property
+from typing import TypeAlias
+
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+
+from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.quantum.states import StatesLike, as_states
+from qelm_qiskit.support.checks import Array, check_type
+
+Inputs: TypeAlias = StatesLike | Preparation
+
+OUTCOME_REGISTER = "meas"
+
+
+class Experiment:
+    """A reservoir with checked inputs. Circuits and states are each made only if a route asks."""
+
+    def __init__(self, reservoir: Reservoir, states: Inputs, *, purify: bool = False) -> None:
+        self.reservoir = check_type("reservoir", reservoir, Reservoir)
+        self._purify = purify
+        self.inputs: Array | Preparation
+        if not isinstance(states, Preparation):
+            self.inputs = as_states(states, num_qubits=reservoir.num_inputs)
+        elif len(states.qubits) == reservoir.num_inputs:
+            self.inputs = states
+        else:
+            raise ValueError(
+                f"states must feed in {reservoir.num_inputs} qubit(s), got a Preparation that "
+                f"feeds in {len(states.qubits)}."
+            )
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def states(self) -> Array | None:
+        """The noiseless input states, where they can be computed."""
+        return self.inputs.states if isinstance(self.inputs, Preparation) else self.inputs
+
+    @cached_property
+    def preparation(self) -> Preparation:
+        """The circuit that makes the inputs."""
+        if isinstance(self.inputs, Preparation):
+            return self.inputs
+        return prepare_states(self.inputs, purify=self._purify)
+
+    @property
+    def preparation_kind(self) -> str:
+        """`"own"` for a user's circuit, and `"purified"` or `"pure"` with or without ancillas."""
+        if isinstance(self.inputs, Preparation):
+            return "own"
+        wide = self.preparation.circuit.num_qubits > self.reservoir.num_inputs
+        return "purified" if wide else "pure"
+
+    @property
+    def preparation_wires(self) -> list[int]:
+        """The wire of each qubit of the preparation. Ancillas come after the reservoir's qubits."""
+        fed, width = self.preparation.qubits, self.preparation.circuit.num_qubits
+        ancillas = iter(range(self.reservoir.num_qubits, self.reservoir.num_qubits + width))
+        return [fed.index(qubit) if qubit in fed else next(ancillas) for qubit in range(width)]
+
+    def circuit(self) -> QuantumCircuit:
+        """Return the logical circuit."""
+        return self.assemble(self.preparation.circuit, self.reservoir.circuit)
+
+    def values(self, circuit: QuantumCircuit) -> Array:
+        """Return one row per input for the parameters of a circuit made from this experiment."""
+        return select_columns(self.preparation.values, self.preparation.circuit, circuit)
+
+    def assemble(
+        self, prepare: QuantumCircuit, step: QuantumCircuit, pause: int = 0
+    ) -> QuantumCircuit:
+        """Join a preparation and a step, which may both be transpiled.
+
+        `pause` adds that many ticks of a device's clock between injections.
+        """
+        reservoir, wires = self.reservoir, self.preparation_wires
+        sizes = {
+            "input": reservoir.num_inputs,
+            "node": reservoir.num_nodes,
+            "ancilla": len(wires) - reservoir.num_inputs,
+        }
+        outcome = ClassicalRegister(reservoir.num_bits, OUTCOME_REGISTER)
+        registers = [QuantumRegister(size, name) for name, size in sizes.items() if size]
+        circuit = QuantumCircuit(*registers, outcome, name="qelm")
+        if prepare.num_clbits:
+            circuit.add_register(ClassicalRegister(prepare.num_clbits, "preparation_bits"))
+        prepare_bits = circuit.clbits[reservoir.num_bits :]
+        for injection in range(reservoir.injections):
+            if injection:
+                if pause:  # Before the reset, it leaves the next input as it is.
+                    circuit.delay(pause, wires)
+                circuit.reset(sorted(wires))
+            circuit.compose(prepare, wires, prepare_bits, inplace=True)
+            # Barriers keep the step's gates and timing the same whatever prepares the input.
+            circuit.barrier()
+            circuit.compose(step, range(reservoir.num_qubits), inplace=True)
+            circuit.barrier()
+        circuit.measure(reservoir.measured_qubits, outcome)
+        return circuit
+
+
+def build_circuit(reservoir: Reservoir, states: Inputs) -> tuple[QuantumCircuit, Array]:
+    """Return the experiment as a Sampler PUB, for drawing or for running by other means.
+
+    The circuit's qubits are the inputs, the nodes, and then any ancillas that prepare the inputs.
+    Outcomes go to the classical register `"meas"`.
+
+    Args:
+        reservoir: The reservoir.
+        states: Input states, or a `Preparation`.
+
+    Returns:
+        One parametrised circuit, and one row of values per state in the order of
+        `circuit.parameters`.
+    """
+    experiment = Experiment(reservoir, states)
+    circuit = experiment.circuit()
+    return circuit, experiment.values(circuit)

@@ -1,7 +1,0 @@
-"""Counts from any lab: tables, count dictionaries and saved runtime results."""
-
-from qelm_qiskit.data.tables.labels import add_labels, read_columns
-from qelm_qiskit.data.tables.read import read_counts
-from qelm_qiskit.data.tables.write import write_table
-
-__all__ = ["add_labels", "read_columns", "read_counts", "write_table"]

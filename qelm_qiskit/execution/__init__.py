@@ -1,1 +1,0 @@
-"""Running experiments on simulators and devices."""

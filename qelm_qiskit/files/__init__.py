@@ -1,0 +1,1 @@
+"""Tables, results, circuits and states that users bring."""

@@ -1,0 +1,122 @@
+"""Reaching the IBM service, and turning its errors into plain ones without the token."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from qiskit.exceptions import QiskitError
+from qiskit.providers import BackendV2
+
+from qelm_qiskit.placement.placing import is_device
+from qelm_qiskit.simulation.backends import is_aer, is_ibm, is_ibm_name, is_snapshot, named_backend
+from qelm_qiskit.support.checks import check_type, describe
+
+ANSWER_SECONDS = 120.0
+
+_T = TypeVar("_T")
+
+
+def open_service(service: Any = None) -> Any:
+    """Return the caller's `QiskitRuntimeService`, or that of a saved account, by name if given."""
+    from qiskit_ibm_runtime import QiskitRuntimeService
+    from qiskit_ibm_runtime.accounts import AccountNotFoundError
+
+    if service is not None and not isinstance(service, str):
+        return check_type("service", service, QiskitRuntimeService)
+    try:
+        return QiskitRuntimeService(name=service)
+    except AccountNotFoundError:
+        # The name is not repeated, in case somebody passed a token for it.
+        raise ValueError(
+            f"No IBM Quantum account is saved{' under that name' if service else ''}. Create an "
+            "API key at https://quantum.cloud.ibm.com and save it once, in Python:\n"
+            "  from qiskit_ibm_runtime import QiskitRuntimeService\n"
+            '  QiskitRuntimeService.save_account(token="<API key>", instance="<instance CRN>")'
+        ) from None
+    except (QiskitError, OSError) as error:
+        raise ConnectionError(
+            f"Could not open the saved IBM Quantum account. Is the network up? {error}"
+        ) from None
+
+
+def open_device(service: Any, name: str, **settings: Any) -> BackendV2:
+    """Return one of the account's devices."""
+    from qiskit.providers.exceptions import QiskitBackendNotFoundError
+
+    with plain_errors(service):
+        try:
+            return service.backend(name, **settings)
+        except QiskitBackendNotFoundError:
+            names = ", ".join(device.name for device in service.backends()) or "none"
+    raise ValueError(f"backend must be one of the account's devices ({names}), got {name!r}.")
+
+
+def resolve_device(backend: Any, account: str | None = None) -> BackendV2:
+    """Return a `backend` argument as an IBM device, or as a device that we can simulate."""
+    device = backend
+    if is_ibm_name(backend):
+        device = open_device(open_service(account), backend)
+    elif isinstance(backend, str):
+        device = named_backend(backend)
+    if is_ibm(device):
+        if device.is_mock:
+            raise ValueError(
+                f"backend must measure or simulate, got {device.name}, which is for dry runs "
+                "and returns random bits."
+            )
+        with plain_errors(device.service):
+            _ = device.target  # It is downloaded on first use.
+    elif not ((is_snapshot(device) or is_aer(device)) and is_device(device)):
+        raise ValueError(
+            "backend must be an IBM device or a fake backend, such as 'ibm_fez' or 'fake_fez', "
+            f"for a plan or a folder, got {describe(getattr(backend, 'name', backend))}."
+        )
+    return device
+
+
+def without_token(text: object, service: Any) -> str:
+    """Return text from the service in a form that is safe to store and to show."""
+    token = service.active_account().get("token")
+    return str(text).replace(token, "<token>") if token else str(text)
+
+
+@contextmanager
+def plain_errors(service: Any) -> Iterator[None]:
+    """Raise `PermissionError` or `ConnectionError` in place of the client's many errors."""
+    from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError
+
+    try:
+        yield
+    except IBMNotAuthorizedError as error:
+        raise PermissionError(f"IBM refused the account: {without_token(error, service)}") from None
+    except (QiskitError, OSError) as error:
+        raise ConnectionError(without_token(error, service)) from None
+
+
+def ask(service: Any, question: Callable[[], _T], seconds: float = 0) -> _T:
+    """Make a request. The client would wait for ever on a link that died in a sleep.
+
+    Args:
+        service: The service that is asked.
+        question: Makes the request.
+        seconds: How long it may take, if that is longer than for a small request.
+    """
+    seconds = max(seconds, ANSWER_SECONDS)
+    answer: Future[_T] = Future()
+
+    def work() -> None:
+        try:
+            answer.set_result(question())
+        except Exception as error:
+            answer.set_exception(error)
+
+    # An executor's thread would keep the interpreter from exiting.
+    worker = threading.Thread(target=work, daemon=True)
+    worker.start()
+    worker.join(seconds)
+    if not answer.done():
+        raise ConnectionError(f"IBM did not answer within {seconds:.0f} s.")
+    with plain_errors(service):
+        return answer.result()

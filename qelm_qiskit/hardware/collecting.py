@@ -1,0 +1,222 @@
+"""Waiting for a folder's jobs and fetching their counts; listing and cancelling them."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from qelm_qiskit.data.archive import PathLike
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.hardware import ledger, sending
+from qelm_qiskit.hardware.account import open_device, open_service
+from qelm_qiskit.hardware.folder import Folder, locked
+from qelm_qiskit.hardware.ledger import JobStatus, Share, list_jobs
+from qelm_qiskit.hardware.tracking import Tracker, log
+from qelm_qiskit.support.checks import check_number, warn
+from qelm_qiskit.support.progress import progress_bar
+
+FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 1.0, 30.0
+
+_FAILED_POLLS_IN_A_ROW = 30
+
+
+def collect(
+    folder: PathLike,
+    *,
+    service: Any = None,
+    timeout: float | None = None,
+    partial: bool = False,
+    resubmit: bool = False,
+) -> Dataset:
+    """Wait for a run's jobs, store their counts as they arrive, and return them all.
+
+    Once all are stored it needs neither network nor account. Ctrl-C leaves the jobs running.
+
+    Args:
+        folder: The folder given to `submit`.
+        service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
+        timeout: The seconds to wait. With 0 it looks once, and with None it waits for ever. A
+            request or a download gets two minutes even so.
+        partial: Return what did finish, with a warning, in place of the errors below. Every state
+            is then there, with fewer shots.
+        resubmit: First send, once, the shares whose jobs failed or were never sent. This costs
+            device time.
+
+    Raises:
+        RuntimeError: If jobs failed, were never sent, or gave a result that cannot be read. It
+            names each, with the reason.
+        TimeoutError: If jobs are still waiting or running after `timeout`.
+        ConnectionError: If IBM could not be reached for long, or at the timeout.
+    """
+    stored = Folder(folder)
+    timeout = math.inf if timeout is None else check_number("timeout", timeout)
+    unreachable = None
+    if _needs_service(stored) and _complete(stored):
+        # A missing job may have turned up, but stored counts must not depend on the service.
+        with suppress(ImportError, OSError, ValueError):
+            _poll(stored, open_service(service), timeout)
+    if _needs_service(stored) and not _complete(stored):
+        try:
+            service = open_service(service)
+            if resubmit:
+                _resubmit(stored, service, timeout)
+            _wait(stored, service, timeout)
+        except ConnectionError as error:
+            unreachable = error
+    shares = stored.read_shares()
+    if unfinished := [share for share in shares if not share.finished]:
+        problem = _explain(stored, unfinished, unreachable)
+        collected = sum(bool(share.having(ledger.COLLECTED)) for share in shares)
+        if not (partial and collected):
+            hint = " partial=True returns what did finish." * bool(collected)
+            raise type(problem)(f"{problem}{hint}")
+        warn(f"Only {collected} of {len(shares)} shares of the shots are in. {problem}")
+    data = stored.dataset(shares)
+    _warn_of_other_shots(stored, shares, data)
+    return data
+
+
+def status(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
+    """Return the state of each job of a run. Nothing is sent, cancelled or downloaded.
+
+    Args:
+        folder: The folder given to `submit`.
+        service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
+    """
+    return _visit(Folder(folder), service, cancelling=False)
+
+
+def cancel(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
+    """Cancel the jobs of a run that have not finished, and return the state of each.
+
+    IBM charges a running job for what it has used. Finished jobs can still be collected.
+
+    Args:
+        folder: The folder given to `submit`.
+        service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
+    """
+    jobs = _visit(Folder(folder), service, cancelling=True)
+    if alive := [job for job in jobs if job.pending or job.state == ledger.UNCONFIRMED]:
+        warn(f"Some jobs may still run. Check their status again: {'; '.join(map(str, alive))}.")
+    return jobs
+
+
+def _needs_service(folder: Folder) -> bool:
+    return not folder.simulated and not all(share.settled for share in folder.read_shares())
+
+
+def _complete(folder: Folder) -> bool:
+    return all(share.finished for share in folder.read_shares())
+
+
+def _visit(folder: Folder, service: Any, cancelling: bool) -> list[JobStatus]:
+    if _needs_service(folder):
+        service = open_service(service)
+        with locked(folder.path):
+            tracker = Tracker(folder, service)
+            for share in tracker.unfinished:
+                tracker.look(share)
+                for job_id in share.pending if cancelling else []:
+                    tracker.cancel(share, job_id)
+    return list_jobs(folder.read_shares())
+
+
+def _resubmit(folder: Folder, service: Any, timeout: float) -> None:
+    with locked(folder.path):
+        tracker = Tracker(folder, service, timeout)
+        for share in tracker.unfinished:
+            tracker.look(share)
+        if missing := sending.find_missing(tracker, resubmit=True):
+            settings = {**folder.header["device_settings"], "instance": missing[0].instances[-1]}
+            device = open_device(service, folder.provenance.backend, **settings)
+            sending.send(tracker, missing, device)
+
+
+def _wait(folder: Folder, service: Any, timeout: float) -> None:
+    deadline, pause, failures = time.time() + timeout, FIRST_POLL_SECONDS, 0
+    with progress_bar(len(folder.header["job_shots"]), "Collecting", "job") as bar:
+        while True:
+            try:
+                shares = _poll(folder, service, deadline - time.time())
+            except ConnectionError as error:
+                failures += 1
+                if failures >= _FAILED_POLLS_IN_A_ROW or time.time() >= deadline:
+                    raise
+                log.info("No answer from IBM, trying again: %s", error)
+                bar.set_postfix_str("no connection", refresh=False)
+            else:
+                failures = 0
+                if not any(share.pending for share in shares) or time.time() >= deadline:
+                    return
+                states = Counter(job.state for job in list_jobs(shares))
+                bar.set_postfix(states, refresh=False)
+                bar.n = sum(share.finished for share in shares)
+            bar.miniters = 0  # Redraw even though no job has finished.
+            bar.update(0)
+            time.sleep(max(0, min(pause, deadline - time.time())))
+            pause = min(1.5 * pause, LONGEST_POLL_SECONDS)
+
+
+def _poll(folder: Folder, service: Any, timeout: float) -> list[Share]:
+    """Hold the lock for one round only, so that others can list or cancel the jobs meanwhile."""
+    with locked(folder.path):
+        tracker = Tracker(folder, service, timeout)
+        trouble = None
+        for share in tracker.unfinished:
+            try:
+                tracker.look(share)
+                tracker.cancel_repeats(share)
+                tracker.download(share)
+            except ConnectionError as error:  # One job's trouble must not hold up the others.
+                trouble = error
+        if trouble:
+            raise trouble
+        return tracker.shares
+
+
+def _explain(folder: Folder, shares: Sequence[Share], unreachable: Exception | None) -> Exception:
+    listed = "".join(f"\n  {job}" for job in list_jobs(shares))
+    text = f"The run in {str(folder.path)!r} is not complete:{listed}\n"
+    if unreachable:
+        return ConnectionError(f"{text}{unreachable}\nNothing is lost. Collect again later.")
+    if any(share.pending for share in shares):
+        return TimeoutError(f"{text}The jobs go on. Collect again later.")
+    if folder.simulated:
+        return RuntimeError(f"{text}Submit it again to finish the simulation.")
+    return RuntimeError(text + " ".join(_remedies(folder, shares)))
+
+
+def _remedies(folder: Folder, shares: Sequence[Share]) -> Iterator[str]:
+    lost = [share for share in shares if not share.having(ledger.UNREADABLE)]
+    if len(lost) < len(shares):
+        yield (
+            "An unreadable result is still with IBM, so its share is never sent again. Upgrading "
+            "the client may read it: pip install -U qiskit-ibm-runtime, and collect again."
+        )
+    if lost:
+        seconds = sum(folder.header["job_seconds"][share.index] for share in lost)
+        which = "these" if len(lost) == len(shares) else "the other"
+        yield f"resubmit=True sends {which} shares, for about {seconds:,.1f} s of device time."
+    limit = folder.header["request"]["options"].get("max_execution_time")
+    if limit and any(share.having(ledger.TIMED_OUT) for share in lost):
+        yield (
+            f"They keep your max_execution_time of {limit} s, and may time out again. A longer "
+            "limit needs a new folder."
+        )
+
+
+def _warn_of_other_shots(folder: Folder, shares: Sequence[Share], data: Dataset) -> None:
+    asked = 0
+    for share in shares:
+        job_ids = share.having(ledger.COLLECTED)
+        asked += len(job_ids) * folder.header["job_shots"][share.index]
+        if len(job_ids) > 1:
+            warn(
+                f"IBM ran share {share.index} more than once, as jobs {', '.join(job_ids)}. Their "
+                "shots are independent and paid for, so the dataset holds them all."
+            )
+    asked *= len(folder.header["registers"])
+    if data.shots.min() < asked:
+        warn(f"The device returned {data.shots.min()} of the {asked} shots asked for.")

@@ -1,0 +1,158 @@
+"""What a device and the service accept, and what a job costs. The client checks none of it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction, ParameterExpression
+from qiskit.providers import BackendV2
+
+from qelm_qiskit.circuits.instructions import angle_values, located
+from qelm_qiskit.hardware.options import Options, randomise
+from qelm_qiskit.placement.chip import Chip
+from qelm_qiskit.support.checks import Array, check_number
+
+MAX_EXECUTIONS = 10_000_000
+MAX_JOB_SECONDS = 3 * 3600
+
+_MAX_JOBS = 1000
+_MAX_PAYLOAD_BYTES = 300 * 10**6
+_MAX_TWO_QUBIT_GATES, _MAX_DYNAMIC_TWO_QUBIT_GATES = 400_000, 100_000
+# The control electronics hold this many instructions per qubit and job.
+_MAX_INSTRUCTIONS = 26_800_000
+_INSTRUCTIONS = {"rz": 1, "delay": 1, "measure": 10, "reset": 17, "reset_2": 17}
+_START_INSTRUCTIONS, _ONE_QUBIT_INSTRUCTIONS, _TWO_QUBIT_INSTRUCTIONS = 50, 2, 5
+
+_SECONDS_PER_JOB = 2.0
+_USUAL_REP_DELAY = 250e-6
+# IBM's rule of thumb, 0.35 ms per execution, allows this much for a circuit however short.
+_SHORTEST_CIRCUIT = 100e-6
+# A job that meets its time limit is charged and returns nothing, and estimates can be 2x low.
+_TIME_LIMIT_MARGIN = 3
+
+
+def check_runs_on(circuit: QuantumCircuit, backend: BackendV2) -> None:
+    """Refuse instructions that the device lacks, or lists as faulty today."""
+    chip = Chip(backend.target)
+    for name, qubits in sorted({(entry.name, qubits) for entry, qubits in _operations(circuit)}):
+        if faulty := sorted(set(qubits) - chip.usable):
+            problem = f"lists qubits {faulty} as faulty"
+        elif not chip.target.instruction_supported(name, qubits):
+            problem = f"has no {name} on qubits {list(qubits)}"
+        elif len(qubits) == 2 and not chip.coupling(qubits).is_connected():
+            problem = f"lists the link {list(qubits)} as faulty"
+        else:
+            continue
+        raise ValueError(
+            f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
+            "its next calibration, or start a run with another layout."
+        )
+
+
+def check_angles(circuit: QuantumCircuit, values: Array) -> None:
+    """Refuse rows that make an angle infinite or complex, or one that the device cannot turn."""
+    columns = dict(zip(circuit.parameters, values.T, strict=True))
+    angles = {
+        (entry.name, angle)
+        for entry, _ in _operations(circuit)
+        for angle in entry.params
+        if isinstance(angle, ParameterExpression) or entry.name == "rzz"
+    }
+    for name, angle in angles:
+        try:
+            found = angle_values(angle, columns)
+        except (ArithmeticError, RuntimeError) as error:
+            raise ValueError(f"The angle {angle} has no value in some row: {error}") from None
+        if name == "rzz" and not 0 <= found.min() <= found.max() <= np.pi / 2 + 1e-10:
+            raise ValueError(
+                f"A device's rzz gates need angles from 0 to pi/2, got {found.min():.3g} to "
+                f"{found.max():.3g}. Get the backend without use_fractional_gates."
+            )
+
+
+def check_job_size(circuit: QuantumCircuit, values: Array, randomisations: int) -> None:
+    """Refuse a job that is too large however few shots it takes."""
+    load: Counter[int] = Counter()
+    for entry, qubits in _operations(circuit):
+        gate = _ONE_QUBIT_INSTRUCTIONS if len(qubits) == 1 else _TWO_QUBIT_INSTRUCTIONS
+        load.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(entry.name, gate)))
+    per_row = (_START_INSTRUCTIONS + max(load.values())) * randomisations
+    encoded_row = max(1, math.ceil(values[0].nbytes * 4 / 3))
+    most = min(_MAX_INSTRUCTIONS // per_row, _MAX_PAYLOAD_BYTES // encoded_row)
+    if len(values) > most:
+        fewer = ", or lower twirling.num_randomizations" if randomisations > 1 else ""
+        raise ValueError(
+            f"states must have at most {most:,} rows for one job of this circuit to fit the "
+            f"service's limits, got {len(values):,}. Split them over runs with one layout{fewer}."
+        )
+    dynamic = circuit.has_control_flow_op()
+    limit = _MAX_DYNAMIC_TWO_QUBIT_GATES if dynamic else _MAX_TWO_QUBIT_GATES
+    if (gates := count_two_qubit_gates(circuit)) > limit:
+        raise ValueError(f"The circuit must have at most {limit:,} two-qubit gates, got {gates:,}.")
+
+
+def count_two_qubit_gates(circuit: QuantumCircuit) -> int:
+    """Count two-qubit gates, those in branches too."""
+    return sum(len(qubits) == 2 for _, qubits in _operations(circuit))
+
+
+def seconds_per_execution(backend: BackendV2, duration: float, options: Options) -> float:
+    """Return the device time of one shot, with the pause that follows it."""
+    configuration = backend.configuration() if hasattr(backend, "configuration") else None
+    pause = options.get("execution", {}).get("rep_delay")
+    if pause is None:
+        pause = getattr(configuration, "default_rep_delay", _USUAL_REP_DELAY)
+    else:
+        allowed = getattr(configuration, "rep_delay_range", (0, 1))
+        check_number("options.execution.rep_delay", pause, *allowed)
+    return pause + max(duration, _SHORTEST_CIRCUIT)
+
+
+def split_shots(rows: int, shots: int, seconds_each: float, options: Options) -> tuple[int, ...]:
+    """Return the shots of each job. Every job holds all rows, so drift reaches all alike."""
+    executions = min(MAX_EXECUTIONS, int(MAX_JOB_SECONDS / _TIME_LIMIT_MARGIN / seconds_each))
+    most = executions // rows
+    if randomise(options, 1)[1] > most:
+        raise ValueError(
+            f"states must have at most {executions // randomise(options, 1)[1]:,} rows to fit "
+            f"one job, got {rows:,}. Split them over runs with one layout."
+        )
+    for jobs in range(-(-shots // most), _MAX_JOBS + 1):
+        shares = tuple((shots + job) // jobs for job in reversed(range(jobs)))
+        if all(randomise(options, share)[1] <= most for share in set(shares)):
+            return shares
+    raise ValueError(f"shots must fit into {_MAX_JOBS} jobs, got {shots:,} for {rows:,} states.")
+
+
+def job_seconds(
+    rows: int, shares: Sequence[int], seconds_each: float, options: Options
+) -> tuple[float, ...]:
+    """Estimate the device time of each job."""
+    return tuple(
+        _SECONDS_PER_JOB + rows * randomise(options, share)[1] * seconds_each for share in shares
+    )
+
+
+def time_limits(estimates: Sequence[float], max_seconds: float, options: Options) -> list[int]:
+    """Return the device time after which the service is to stop each job."""
+    if (own := options.get("max_execution_time")) is not None:
+        if own < max(estimates):
+            raise ValueError(
+                f"options.max_execution_time must be above a job's estimate of "
+                f"{max(estimates):.1f} s, or the job is charged and returns nothing, got {own}."
+            )
+        return [own] * len(estimates)
+    margin = max(_TIME_LIMIT_MARGIN, max_seconds / sum(estimates))
+    return [min(MAX_JOB_SECONDS, round(margin * seconds)) for seconds in estimates]
+
+
+def _operations(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
+    for entry, qubits in located(circuit):
+        if entry.is_control_flow():
+            for block in entry.operation.blocks:
+                for inner, wires in _operations(block):
+                    yield inner, tuple(qubits[wire] for wire in wires)
+        elif entry.name not in ("barrier", "store"):
+            yield entry, qubits

@@ -1,0 +1,195 @@
+"""Bringing a folder up to date with the service: finding jobs, their states and their counts."""
+
+import logging
+import math
+import time
+from datetime import UTC
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.data.counts import count_bits
+from qelm_qiskit.hardware import ledger
+from qelm_qiskit.hardware.account import ask, without_token
+from qelm_qiskit.hardware.folder import Folder
+from qelm_qiskit.hardware.ledger import JobStatus, Share
+from qelm_qiskit.hardware.record import now
+from qelm_qiskit.support.checks import Array, warn
+
+DOWNLOAD_SECONDS = 1800.0
+
+log = logging.getLogger("qelm_qiskit")
+
+
+class _EmptyResultError(ValueError):
+    """A result that surely holds no shots."""
+
+
+class Tracker:
+    """A folder's jobs and the service that has them. Use it only while holding the lock.
+
+    Args:
+        folder: The run.
+        service: The service.
+        timeout: The seconds after which a download gets no more time than a small request.
+    """
+
+    def __init__(self, folder: Folder, service: Any, timeout: float = math.inf) -> None:
+        self.folder, self.service = folder, service
+        self._deadline = time.time() + timeout
+        self._listed: set[str] = set()
+        self.shares = folder.read_shares()
+
+    @property
+    def unfinished(self) -> list[Share]:
+        """The shares about which there is more to learn."""
+        return [share for share in self.shares if not share.settled]
+
+    def save(self) -> None:
+        """Write down what is known."""
+        self.folder.write_shares(self.shares)
+
+    def look(self, share: Share, *, must_search: bool = False) -> None:
+        """Find a share's jobs by their tag, and learn their states.
+
+        Args:
+            share: The share.
+            must_search: Fail if the search does. Otherwise the known jobs are enough, so that a
+                broken search cannot stand between a user and paid counts.
+        """
+        try:
+            self._search(share)
+        except ConnectionError as error:
+            if must_search or share.unsent:
+                raise
+            log.info("Could not search for repeats of share %d: %s", share.index, error)
+        for job_id, job in list(share.jobs.items()):
+            if job.state not in ledger.FINAL:
+                self._update(share, job_id)
+
+    def cancel(self, share: Share, job_id: str) -> None:
+        """Ask for a job to be cancelled, and learn whether it was."""
+        try:
+            ask(self.service, lambda: self.service.job(job_id).cancel())
+        except ConnectionError as error:  # A job that has just finished refuses.
+            log.info("Could not cancel job %s: %s", job_id, error)
+        self._update(share, job_id)
+
+    def cancel_repeats(self, share: Share) -> None:
+        """Keep the job that has come furthest. The client repeats a request on a server error."""
+        rank = {ledger.RUNNING: -1, ledger.LISTED: 1}
+        extra = sorted(share.pending, key=lambda job_id: rank.get(share.jobs[job_id].state, 0))
+        if not share.having(ledger.DONE, ledger.COLLECTED):
+            extra = extra[1:]
+        for job_id in extra:
+            self.cancel(share, job_id)
+            warn(
+                f"IBM received share {share.index} more than once. We asked it to cancel the "
+                f"extra job {job_id}, which is now {share.jobs[job_id].state}."
+            )
+
+    def download(self, share: Share) -> None:
+        """Store the counts of a share's finished jobs. A result that was missing is tried again."""
+        for job_id in share.having(*ledger.UNFETCHED):
+            before = share.jobs[job_id]
+            try:
+                result = self._fetch(job_id)
+                counts = decode(result, self.folder, share.index)
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                # An empty answer does not undo the knowledge that there is a result.
+                empty = isinstance(error, _EmptyResultError) and before.state != ledger.UNREADABLE
+                state = ledger.NO_RESULT if empty else ledger.UNREADABLE
+                reason = f"its result could not be used: {without_token(error, self.service)}"
+                share.note(job_id, state, reason)
+            else:
+                self.folder.write_counts(share, job_id, counts, _end_time(result))
+            self._report(share, before)
+
+    def _fetch(self, job_id: str) -> Any:
+        def result() -> Any:
+            job = self.service.job(job_id)
+            if (device := job.backend().name) != self.folder.provenance.backend:
+                raise ValueError(f"it ran on {device}")
+            return job.result(timeout=0)
+
+        return ask(self.service, result, min(DOWNLOAD_SECONDS, self._deadline - time.time()))
+
+    def _search(self, share: Share) -> None:
+        def tagged() -> list[Any]:
+            return [
+                job
+                for instance in share.instances
+                for job in self.service.jobs(
+                    limit=None, job_tags=[share.tag], instance=instance, descending=False
+                )
+            ]
+
+        for job in ask(self.service, tagged):
+            self._listed.add(job.job_id())
+            if job.job_id() not in share.jobs:
+                share.note(job.job_id(), ledger.QUEUED)
+                self.save()
+
+    def _update(self, share: Share, job_id: str) -> None:
+        before = share.jobs[job_id]
+        state, reason = ask(self.service, lambda: _read_state(self.service, job_id))
+        if state == ledger.DONE and before.state in ledger.UNFETCHED:
+            return  # Counted as done, it would get its own replacement cancelled as a repeat.
+        if state == ledger.NOT_FOUND and job_id in self._listed:
+            state, reason = ledger.LISTED, "IBM's search shows it, but its state is not available"
+        share.note(job_id, state, reason and without_token(reason, self.service))
+        self._report(share, before)
+
+    def _report(self, share: Share, before: JobStatus) -> None:
+        if (job := share.jobs[str(before.job_id)]) != before:
+            log.info("%s", job)
+            self.save()
+
+
+def decode(result: Any, folder: Folder, share: int) -> Array:
+    """Count a sampler's result, and undo the shuffle: `(copies, states, outcomes)`."""
+    if not result:
+        raise _EmptyResultError("it is empty")
+    order, registers = folder.arrays["orders"][share], folder.header["registers"]
+    counts = np.array(
+        [np.concatenate([count_bits(pub.data[name]) for pub in result]) for name in registers]
+    )
+    expected = (len(registers), len(order), folder.header["num_outcomes"])
+    if not counts.any():
+        raise _EmptyResultError("it has no shots")
+    if counts.shape != expected:
+        raise ValueError(f"it has {counts.sum()} shots in shape {counts.shape}, not {expected}")
+    return counts[:, np.argsort(order)]
+
+
+def _end_time(result: Any) -> str:
+    """Return when the device took the last shot, where the result says."""
+    try:
+        stop = max(span.stop for span in result.metadata["executor"].chunk_timing)
+        return str(stop.replace(tzinfo=stop.tzinfo or UTC).isoformat(timespec="seconds"))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return now()
+
+
+def _read_state(service: Any, job_id: str) -> tuple[str, str | None]:
+    from qiskit_ibm_runtime import exceptions
+
+    try:
+        job = service.job(job_id)
+    except exceptions.RuntimeJobNotFound:
+        return ledger.NOT_FOUND, "it was deleted, or belongs to another account"
+    try:
+        state = job.status()
+    except exceptions.IBMError:
+        # The client also fetches a failed job's log, which may be missing. It keeps the state.
+        state = job.status()
+    if state == ledger.CANCELLED:
+        return state, getattr(job, "_reason", None)  # There is no public way to it.
+    if state == ledger.ERROR:
+        try:
+            job.result()
+        except exceptions.RuntimeJobMaxTimeoutError as error:
+            return ledger.TIMED_OUT, error.message
+        except exceptions.RuntimeJobFailureError as error:
+            return state, error.message.removeprefix("Unable to retrieve job result. ")
+    return state, None

@@ -1,0 +1,1 @@
+"""The chip, layouts, transpiling and timing."""

@@ -1,0 +1,1 @@
+"""States, targets and polynomial coordinates."""

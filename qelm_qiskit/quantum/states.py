@@ -1,0 +1,229 @@
+"""Batches of density matrices: random ones, the stabiliser states, and conversion."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from qiskit.exceptions import QiskitError
+from qiskit.quantum_info import DensityMatrix, Statevector, pauli_basis
+
+from qelm_qiskit.support.checks import (
+    Array,
+    Seed,
+    check_choice,
+    check_entries,
+    check_integer,
+    check_size,
+    describe,
+    make_rng,
+)
+
+StatesLike: TypeAlias = Array | Sequence[Any] | Statevector | DensityMatrix | str
+
+STATE_KINDS = ("mixed", "pure", "product")
+MAX_STATE_QUBITS = 12
+# Amplitudes typed with four digits pass, and are then normalised.
+_TYPING_ERROR = 2e-4
+ROUNDING_ERROR = 1e-12
+
+
+def dagger(matrices: Array) -> Array:
+    """Return the conjugate transpose of each matrix."""
+    return matrices.conj().swapaxes(-1, -2)
+
+
+def random_states(
+    count: int, *, num_qubits: int = 1, kind: str = "mixed", seed: Seed = None
+) -> Array:
+    """Draw random density matrices.
+
+    Args:
+        count: How many states.
+        num_qubits: Qubits in each state.
+        kind: `"mixed"` (Hilbert-Schmidt), `"pure"` (Haar) or `"product"` (an independent
+            Haar-random pure state on each qubit).
+        seed: An integer, a NumPy generator, or None.
+
+    Returns:
+        A complex array of shape `(count, d, d)`, where `d = 2**num_qubits`.
+    """
+    count = check_integer("count", count)
+    num_qubits = check_integer("num_qubits", num_qubits, maximum=MAX_STATE_QUBITS)
+    check_choice("kind", kind, STATE_KINDS)
+    dimension = 2**num_qubits
+    _check_batch_size(count, dimension)
+    rng = make_rng(seed)
+
+    def gaussian(*shape: int) -> Array:
+        return rng.standard_normal((count, *shape, 2)).view(complex)[..., 0]
+
+    if kind == "product":
+        factors = np.ones((count, 1, 1))
+        for qubit in gaussian(num_qubits, 2).swapaxes(0, 1):
+            factors = (factors * qubit[:, None, :]).reshape(count, -1, 1)
+    else:
+        factors = gaussian(dimension, dimension if kind == "mixed" else 1)
+    factors = factors / np.linalg.norm(factors, axis=(1, 2), keepdims=True)
+    return factors @ dagger(factors)
+
+
+def stabilizer_states(num_qubits: int = 1) -> Array:
+    """Return every stabiliser state: 6, 60 or 1080 for one, two or three qubits.
+
+    Returns:
+        A complex array of shape `(count, d, d)`.
+    """
+    num_qubits = check_integer("num_qubits", num_qubits, maximum=3)
+    dimension = 2**num_qubits
+    # Quarter turns about Pauli axes generate the Clifford group.
+    turns = (np.eye(dimension) + 1j * pauli_basis(num_qubits)[1:].to_matrix(array=True)) / 2**0.5
+    states = DensityMatrix.from_int(0, dimension).data[None]
+    known = 0
+    while len(states) > known:
+        known = len(states)
+        turned = (turns[:, None] @ states @ dagger(turns)[:, None]).reshape(-1, *turns.shape[1:])
+        # Every entry is a multiple of 1/d, so rounding makes equal states identical.
+        whole = np.rint(np.concatenate([states, turned]).view(float) * dimension).astype(np.int8)
+        states = (np.unique(whole, axis=0)[::-1] / dimension).view(complex)
+    return states
+
+
+def as_states(states: StatesLike, *, num_qubits: int | None = None, name: str = "states") -> Array:
+    """Convert states to a checked batch of density matrices.
+
+    Args:
+        states: An array of density matrices `(n, d, d)` or of kets `(n, d)`; or a list of
+            arrays, `DensityMatrix` objects, `Statevector` objects or labels such as `"0+"`.
+            A square array could be one matrix or `d` kets, and is refused.
+        num_qubits: The number of qubits that each state must have.
+        name: What to call the argument in errors.
+
+    Returns:
+        A complex array of shape `(n, d, d)`.
+    """
+    if isinstance(states, str | Statevector | DensityMatrix):
+        states = [states]
+    if isinstance(states, list | tuple) and any(
+        isinstance(item, str | Statevector | DensityMatrix | np.ndarray) for item in states
+    ):
+        batch = _stack([_item(item, name) for item in states], name)
+    else:
+        batch = _complex_array(states, name)
+        if batch.ndim == 2 and batch.shape[0] == batch.shape[1]:
+            raise ValueError(
+                f"{name} of shape {batch.shape} is ambiguous: one density matrix, or "
+                f"{len(batch)} kets? Pass [matrix] for the first, or list(kets) for the second."
+            )
+        if batch.ndim == 1 and batch.size:
+            batch = batch[None]
+    _check_shape(batch, num_qubits, name)
+    check_entries(name, batch, np.isfinite(batch), "finite")
+    if batch.ndim == 2:
+        _check_batch_size(*batch.shape)
+        batch = batch[:, :, None] * batch[:, None, :].conj()
+    return _physical(batch, name)
+
+
+def count_qubits(states: Array) -> int:
+    """Return the number of qubits of a checked batch."""
+    return int(states.shape[-1]).bit_length() - 1
+
+
+def state_factors(states: Array) -> Array:
+    """Return `F` with `state = F F^dagger`, with as few columns as the highest rank needs.
+
+    The columns are orthogonal, in order of falling weight.
+    """
+    weights, vectors = np.linalg.eigh(states)
+    # The square root would turn rounding error into amplitudes near 1e-8.
+    weights[weights < ROUNDING_ERROR] = 0
+    rank = np.count_nonzero(weights.any(axis=0))
+    return (vectors * np.sqrt(weights)[:, None, :])[:, :, : -rank - 1 : -1]
+
+
+def all_pure(states: Array, tolerance: float = ROUNDING_ERROR) -> bool:
+    """Return whether every state of a checked batch is pure."""
+    return bool(np.einsum("nij,nji->n", states, states).real.min() > 1 - tolerance)
+
+
+def _check_batch_size(count: int, dimension: int) -> None:
+    check_size(
+        f"{count:,} states of dimension {dimension}", 16 * count * dimension**2, "Use fewer states."
+    )
+
+
+def _complex_array(value: Any, name: str) -> Array:
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "biufc":
+            return array.astype(complex, copy=False)
+    except ValueError:
+        pass
+    raise TypeError(
+        f"{name} must be an array of density matrices or kets, or a list of DensityMatrix, "
+        f"Statevector or labels, got {describe(value)}."
+    )
+
+
+def _item(state: Any, name: str) -> Array:
+    if not isinstance(state, str):
+        return _complex_array(state, name)
+    needed = f"A label in {name} must be 1 to {MAX_STATE_QUBITS} of the characters 01+-rl"
+    if not 1 <= len(state) <= MAX_STATE_QUBITS:
+        raise ValueError(f"{needed}, got {describe(state)}.")
+    try:
+        return Statevector.from_label(state).data
+    except QiskitError:
+        raise ValueError(f"{needed}, got {describe(state)}.") from None
+
+
+def _stack(items: list[Array], name: str) -> Array:
+    if any(item.ndim == 2 for item in items):
+        items = [np.outer(item, item.conj()) if item.ndim == 1 else item for item in items]
+    for row, item in enumerate(items):
+        if item.shape != items[0].shape:
+            raise ValueError(
+                f"{name} must all have one size, got shape {items[0].shape} in row 0 "
+                f"and {item.shape} in row {row}."
+            )
+    return np.stack(items)
+
+
+def _check_shape(batch: Array, num_qubits: int | None, name: str) -> None:
+    if batch.size == 0:
+        raise ValueError(f"{name} must hold at least one state, got none.")
+    dimension = batch.shape[-1] if batch.ndim in (2, 3) else 0
+    if dimension < 2 or dimension.bit_count() != 1 or batch.shape[1] != dimension:
+        raise ValueError(
+            f"{name} must have shape (n, d, d) or (n, d), with d a power of two, got {batch.shape}."
+        )
+    if num_qubits is not None and dimension != 2**num_qubits:
+        raise ValueError(
+            f"{name} must be states of {num_qubits} qubit(s), got {count_qubits(batch)} qubit(s)."
+        )
+
+
+def _physical(batch: Array, name: str) -> Array:
+    """Refuse what is not a state, and mend the errors of rounded input."""
+
+    def within_rounding(errors: Array, needed: str, fault: str) -> bool:
+        row = int(np.argmax(errors))
+        if errors[row] > _TYPING_ERROR:
+            raise ValueError(f"{name} must be {needed}, but row {row} {fault} {errors[row]:.3g}.")
+        return bool(errors[row] <= ROUNDING_ERROR)
+
+    asymmetry = np.abs(batch - dagger(batch)).max(axis=(1, 2))
+    hermitian = within_rounding(asymmetry, "Hermitian", "differs from its adjoint by")
+    excess = np.abs(np.einsum("nii->n", batch) - 1)
+    normalised = within_rounding(excess, "normalised", "has a trace that differs from 1 by")
+    try:
+        np.linalg.cholesky(batch + ROUNDING_ERROR * np.eye(batch.shape[-1]))
+        if hermitian and normalised:
+            return batch
+    except np.linalg.LinAlgError:
+        pass
+    weights, vectors = np.linalg.eigh((batch + dagger(batch)) / 2)
+    within_rounding(-weights[:, 0], "positive semidefinite", "has a negative eigenvalue of size")
+    weights = weights.clip(0)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return (vectors * weights[:, None, :]) @ dagger(vectors)

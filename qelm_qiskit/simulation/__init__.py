@@ -1,0 +1,1 @@
+"""Noiseless runs, runs on Aer, and device noise."""

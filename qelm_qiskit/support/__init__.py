@@ -1,0 +1,1 @@
+"""Checks, limits, warnings, seeds and progress."""
