@@ -121,6 +121,7 @@ class Reservoir:
     def load(path: PathLike) -> "Reservoir":
         """Read a reservoir that `save` wrote."""
         with read_archive(path, "Reservoir") as (settings, arrays):
+            del settings["version"]
             return Reservoir(qpy.load(io.BytesIO(arrays["circuit"].tobytes()))[0], **settings)
 
 
