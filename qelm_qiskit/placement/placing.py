@@ -2,9 +2,12 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES
 from qiskit.providers import BackendV2
@@ -21,6 +24,13 @@ from qelm_qiskit.support.checks import check_choice, check_integer, describe
 
 
 class _Transpiled(NamedTuple):
+    prepare: QuantumCircuit
+    step: QuantumCircuit
+
+
+class _Part(NamedTuple):
+    qubits: Qubits
+    target: Target
     prepare: QuantumCircuit
     step: QuantumCircuit
 
@@ -80,7 +90,7 @@ class Placement:
         """The shortest T2 of any node, or None if the device gives none."""
         reservoir = self.experiment.reservoir
         nodes = [copy.qubits[reservoir.num_inputs : reservoir.num_qubits] for copy in self.copies]
-        shortest = float(self.chip.t2[nodes].min())
+        shortest = min((float(self.chip.t2[q]) for part in nodes for q in part), default=math.inf)
         return shortest if math.isfinite(shortest) else None
 
     @property
@@ -126,22 +136,46 @@ def place(
     reset: str = "reset",
 ) -> Placement:
     """Choose or check physical qubits, and transpile and schedule the experiment on them."""
+    return place_together([experiment], backend, layout, copies, reset)[0]
+
+
+def place_together(
+    experiments: Sequence[Experiment],
+    backend: BackendV2,
+    layout: Any = None,
+    copies: int | str = 1,
+    reset: str = "reset",
+) -> list[Placement]:
+    """Place experiments of one reservoir so that all of them make the same measurement.
+
+    They get the same qubits and gates for the reservoir, and its nodes wait between injections
+    for as long as the slowest of them takes to reset its qubits and prepare an input.
+    """
     if isinstance(copies, str) and copies != "max":
         raise ValueError(f"copies must be an integer or 'max', got {describe(copies)}.")
     count = None if copies == "max" else check_integer("copies", copies)
     resets = {"reset", *(name for name in backend.operation_names if name.startswith("reset"))}
     check_choice(f"On {backend.name}, reset", reset, sorted(resets))
-    reservoir, chip = experiment.reservoir, Chip(backend.target, reset)
-    if isinstance(layout, Layout) and layout.purified and experiment.preparation_kind == "pure":
-        experiment = Experiment(reservoir, experiment.inputs, purify=True)
-    used = {*reservoir.circuit.count_ops(), *experiment.preparation.circuit.count_ops()}
-    if (reservoir.injections > 1 or "reset" in used) and "reset" not in chip.target:
+    if (different := len({experiment.reservoir for experiment in experiments})) != 1:
+        raise ValueError(f"experiments must share one reservoir, got {different}.")
+    reservoir, chip = experiments[0].reservoir, Chip(backend.target, reset)
+    if isinstance(layout, Layout) and layout.purified:
+        experiments = [
+            Experiment(reservoir, each.inputs, purify=True)
+            if each.preparation_kind == "pure"
+            else each
+            for each in experiments
+        ]
+    circuits = [reservoir.circuit, *(each.preparation.circuit for each in experiments)]
+    resetting = reservoir.injections > 1 or any("reset" in each.count_ops() for each in circuits)
+    if resetting and "reset" not in chip.target:
         raise ValueError(
             f"backend must support mid-circuit reset for this experiment, got {backend.name}, "
             "which does not. Choose another device, or use one injection."
         )
     if layout is None:
-        layouts = choose_layouts(experiment, chip, count)
+        widest = max(experiments, key=lambda each: len(each.preparation_wires))
+        layouts = choose_layouts(widest, chip, count)
     else:
         layouts = check_layouts(layout, reservoir, chip)
         if count not in (1, None, len(layouts)):
@@ -149,37 +183,63 @@ def place(
                 f"layout must hold one list of qubits for each of the {count} copies, "
                 f"got {len(layouts)}."
             )
-    wanted_time = layout.preparation_time if isinstance(layout, Layout) else 0.0
     try:
-        return _place_copies(experiment, chip, add_ancillas(experiment, chip, layouts), wanted_time)
+        parts = [_transpile_copies(each, chip, layouts) for each in experiments]
+        wanted_time = layout.preparation_time if isinstance(layout, Layout) else 0.0
+        return _synchronise(experiments, chip, parts, wanted_time)
     except TranspilerError as error:
         raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
 
 
-def _place_copies(
-    experiment: Experiment, chip: Chip, places: list[Qubits], wanted_time: float
-) -> Placement:
+def _transpile_copies(experiment: Experiment, chip: Chip, layouts: list[Qubits]) -> list[_Part]:
     # Copies with the same links share one transpilation.
     by_links: dict[tuple[tuple[int, int], ...], _Transpiled] = {}
     parts = []
-    for qubits in places:
+    for qubits in add_ancillas(experiment, chip, layouts):
         links = tuple(chip.coupling(qubits).get_edges())
         if links not in by_links:
             by_links[links] = _transpile_experiment(experiment, chip, qubits)
-        parts.append((qubits, chip.cut(qubits), by_links[links]))
-    seconds, pause = 0.0, 0
-    if experiment.reservoir.injections > 1:  # Otherwise the nodes wait in zero, which is harmless.
-        wires = experiment.preparation_wires
-        seconds = max(duration(prepare, target, wires) for _, target, (prepare, _) in parts)
-        pause = ticks(max(wanted_time - seconds, 0), chip.target)
-    copies = []
-    for qubits, target, (prepare, step) in parts:
-        circuit = experiment.assemble(prepare, step, pause)
-        error = _gate_error(prepare, target, experiment.preparation_wires)
-        copies.append(
-            Copy(qubits, target, schedule(circuit, target), circuit, circuit_digest(step), error)
+        parts.append(_Part(qubits, chip.cut(qubits), *by_links[links]))
+    return parts
+
+
+def _synchronise(
+    experiments: Sequence[Experiment], chip: Chip, parts: list[list[_Part]], wanted_time: float
+) -> list[Placement]:
+    """Assemble each copy of each experiment, with a pause before the resets of quicker ones."""
+    waits, seconds, extra = np.zeros((len(parts), len(parts[0]))), 0.0, 0.0
+    if experiments[0].reservoir.injections > 1:  # Otherwise nodes wait in zero, which is harmless.
+        for row, (experiment, copies) in enumerate(zip(experiments, parts, strict=True)):
+            waits[row] = [_wait(experiment, part) for part in copies]
+        seconds = float(waits.max())
+        if ticks(wanted_time - seconds, chip.target) > 0:
+            seconds, extra = wanted_time, wanted_time - seconds
+    pauses = waits.max(axis=0) - waits + extra
+    return [
+        Placement(
+            experiment, chip, tuple(map(partial(_assemble, experiment), copies, row)), seconds
         )
-    return Placement(experiment, chip, tuple(copies), wanted_time if pause else seconds)
+        for experiment, copies, row in zip(experiments, parts, pauses, strict=True)
+    ]
+
+
+def _wait(experiment: Experiment, part: _Part) -> float:
+    """Return the seconds between two steps, beyond those that the inputs' own resets take."""
+    wires = experiment.preparation_wires
+    between = QuantumCircuit(len(part.qubits), part.prepare.num_clbits)
+    between.reset(range(experiment.reservoir.num_inputs))
+    unavoidable = duration(between, part.target)
+    between.clear()
+    between.reset(wires)
+    between.compose(part.prepare, wires, inplace=True)
+    return max(duration(between, part.target) - unavoidable, 0.0)
+
+
+def _assemble(experiment: Experiment, part: _Part, pause: float) -> Copy:
+    qubits, target, prepare, step = part
+    circuit = experiment.assemble(prepare, step, ticks(pause, target))
+    error = _gate_error(prepare, target, experiment.preparation_wires)
+    return Copy(qubits, target, schedule(circuit, target), circuit, circuit_digest(step), error)
 
 
 def _gate_error(circuit: QuantumCircuit, target: Target, wires: list[int]) -> float:
