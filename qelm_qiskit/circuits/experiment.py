@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 
+from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.quantum.states import StatesLike, as_states
@@ -86,15 +87,12 @@ class Experiment:
         outcome = ClassicalRegister(reservoir.num_bits, OUTCOME_REGISTER)
         registers = [QuantumRegister(size, name) for name, size in sizes.items() if size]
         circuit = QuantumCircuit(*registers, outcome, name="qelm")
-        if prepare.num_clbits:
-            circuit.add_register(ClassicalRegister(prepare.num_clbits, "preparation_bits"))
-        prepare_bits = circuit.clbits[reservoir.num_bits :]
         for injection in range(reservoir.injections):
             if injection:
                 if pause:  # Before the reset, it leaves the next input as it is.
                     circuit.delay(pause, wires)
                 circuit.reset(sorted(wires))
-            circuit.compose(prepare, wires, prepare_bits, inplace=True)
+            append_with_fresh_bits(circuit, prepare, wires)
             # Barriers keep the step's gates and timing the same whatever prepares the input.
             circuit.barrier()
             circuit.compose(step, range(reservoir.num_qubits), inplace=True)

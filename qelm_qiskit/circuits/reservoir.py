@@ -22,8 +22,9 @@ class Reservoir:
 
     Attributes:
         circuit: The step. Its lowest `num_inputs` qubits take the input. The others are the
-            nodes, which start in zero and keep their state between injections. The reservoir
-            holds a copy, with composite gates written out.
+            nodes, which start in zero and keep their state between injections. With one
+            injection and `measure="all"` there may be none. The reservoir holds a copy, with
+            composite gates written out.
         num_inputs: Qubits in each input state.
         injections: How many copies of the input each shot uses.
         measure: `"nodes"`, as in the paper, or `"all"` to measure the input qubits too at the
@@ -55,10 +56,11 @@ class Reservoir:
             injections=check_integer("injections", self.injections, maximum=MAX_INJECTIONS),
         )
         check_choice("measure", self.measure, ("all", "nodes"))
-        if self.num_nodes < 1:
+        if self.num_nodes < (0 if self.measure == "all" and self.injections == 1 else 1):
             raise ValueError(
                 f"circuit must have at least one node beside its {self.num_inputs} input "
-                f"qubit(s), got {circuit.num_qubits} qubit(s) in all."
+                f"qubit(s), got {circuit.num_qubits} qubit(s) in all. Only one injection with "
+                "measure='all' can do without nodes."
             )
         check_integer("The number of measured bits", self.num_bits, maximum=MAX_MEASURED_BITS)
 

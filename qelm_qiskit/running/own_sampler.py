@@ -9,6 +9,7 @@ from qiskit.providers import BackendV2
 
 from qelm_qiskit.data.counts import count_bits
 from qelm_qiskit.simulation.backends import is_aer, is_instance, is_snapshot
+from qelm_qiskit.simulation.binding import bindable_circuit
 from qelm_qiskit.support.checks import Array, warn
 
 # Aer seeds shot j of row i with seed + 2113 i + j, so rows with more shots share random numbers.
@@ -42,7 +43,13 @@ def run_on_sampler(
             # With an integer seed it would give every row the same random numbers.
             sampler = StatevectorSampler(seed=np.random.default_rng(sampler.seed))
     backend = sampler_backend(sampler)
-    repeats = -(-shots // _AER_SEED_SPACING) if is_aer(backend) or is_snapshot(backend) else 1
+    on_aer = is_aer(backend) or is_snapshot(backend)
+    if on_aer and not circuit.num_parameters:
+        # Aer's sampler returns zeros after the first row of such a circuit, so ask for one row.
+        results = _sample(sampler, circuit, values[:1], registers, len(values) * shots)
+        return [count_bits(bits.reshape(len(values), shots)) for bits in results]
+    circuit = bindable_circuit(circuit) if on_aer else circuit
+    repeats = -(-shots // _AER_SEED_SPACING) if on_aer else 1
     if repeats > 1:
         # Repeated rows of fewer shots get disjoint seeds.
         sweep = np.repeat(values[:, None], repeats, axis=1)

@@ -16,6 +16,7 @@ from qiskit_aer.noise import NoiseModel, pauli_error
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.matrices import has_branches
+from qelm_qiskit.simulation.binding import bindable_circuit
 from qelm_qiskit.simulation.interpolation import TOLERANCE, interpolated, name_angles
 from qelm_qiskit.simulation.shot_noise import collect_rows, draw_shots
 from qelm_qiskit.simulation.transfer import MAX_GATE_QUBITS, TransferCircuit
@@ -121,7 +122,7 @@ def _exact_probabilities(
     circuit, measured = _without_measurements(circuit, num_bits)
     confusions = _confusion_matrices(simulator.options.noise_model, measured)
 
-    saving = circuit.copy()
+    saving = bindable_circuit(circuit)
     saving.save_probabilities(measured)
 
     def on_aer(rows: Array) -> Iterator[Array]:

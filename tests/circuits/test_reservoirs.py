@@ -89,7 +89,7 @@ def test_a_reservoir_is_frozen_and_keeps_its_own_circuit():
 def test_bad_reservoirs_are_named():
     circuit = QuantumCircuit(2)
     with pytest.raises(ValueError, match="at least one node"):
-        qelm.Reservoir(circuit, num_inputs=2)
+        qelm.Reservoir(circuit, num_inputs=2, injections=2)
     with pytest.raises(ValueError, match="measure must be one of 'all', 'nodes', got 'node'"):
         qelm.Reservoir(circuit, measure="node")
     with pytest.raises(TypeError, match=r"injections must be an integer .* got 1\.5"):
@@ -120,3 +120,20 @@ def test_the_built_circuit_injects_independent_copies(num_inputs, measure):
         final = DensityMatrix(circuit.assign_parameters(row).remove_final_measurements(False))
         found = final.probabilities([measured[bit] for bit in sorted(measured)])
         np.testing.assert_allclose(found, expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("num_inputs", [1, 2])
+def test_a_reservoir_without_nodes_measures_its_input_directly(num_inputs):
+    circuit = QuantumCircuit(num_inputs)
+    circuit.u(0.7, 0.2, 1.1, 0)
+    reservoir = qelm.Reservoir(circuit, num_inputs=num_inputs)
+    states = qelm.random_states(20, num_qubits=num_inputs, seed=1)
+    expected = [DensityMatrix(state).evolve(circuit).probabilities() for state in states]
+    found = [
+        qelm.effective_povm(reservoir).probabilities(states),
+        qelm.run(reservoir, states, shots=None).frequencies,
+        qelm.run(reservoir, states, shots=None, backend=AerSimulator()).frequencies,
+    ]
+    np.testing.assert_allclose(found, [expected] * 3, atol=1e-10)
+    with pytest.raises(ValueError, match="at least one node"):
+        qelm.Reservoir(circuit, num_inputs=num_inputs, measure="nodes")

@@ -120,3 +120,13 @@ def test_parameters_that_sort_against_their_numbers_are_pointed_out():
         inputs = qelm.Preparation(circuit, [0], np.eye(11))
     with warnings.catch_warnings(action="error"):
         np.testing.assert_array_equal(inputs[:2].values, np.eye(11)[:2])
+
+
+def test_each_injection_starts_with_fresh_classical_bits():
+    circuit = QuantumCircuit(1, 1)
+    with circuit.while_loop((circuit.clbits[0], 0)):  # Repeat until the qubit is in 1.
+        circuit.h(0)
+        circuit.measure(0, 0)
+    reservoir = qelm.Reservoir(QuantumCircuit(2), injections=3)
+    data = qelm.run(reservoir, qelm.Preparation(circuit, [0]), shots=50, seed=1)
+    assert data.counts.tolist() == [[0, 0, 50, 0]]
