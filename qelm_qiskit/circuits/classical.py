@@ -1,8 +1,10 @@
-"""The classical bits of a circuit that runs several times in one shot."""
+"""What a circuit does with its classical bits."""
 
 from collections.abc import Sequence
 
 from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.circuit import CircuitInstruction, Clbit
+from qiskit.circuit.classical import expr
 
 
 def append_with_fresh_bits(
@@ -13,3 +15,17 @@ def append_with_fresh_bits(
     if part.num_clbits:
         circuit.add_register(ClassicalRegister(part.num_clbits, f"preparation_bits{start}"))
     circuit.compose(part, wires, circuit.clbits[start:], inplace=True)
+
+
+def classical_bits(instruction: CircuitInstruction) -> set[Clbit]:
+    """Return the bits that an instruction writes, or reads in its condition."""
+    bits = set(instruction.clbits)
+    if instruction.is_control_flow() or instruction.name == "store":
+        for name in ("condition", "target", "lvalue", "rvalue"):
+            part = getattr(instruction.operation, name, None)
+            if part is not None:
+                part = expr.lift(part[0] if isinstance(part, tuple) else part)
+                for variable in expr.iter_vars(part):
+                    held = variable.var
+                    bits.update(held if isinstance(held, ClassicalRegister) else [held])
+    return bits

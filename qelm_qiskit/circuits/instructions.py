@@ -1,6 +1,7 @@
 """Users' circuits in the plain form that every route runs."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -23,6 +24,8 @@ from qiskit.quantum_info import Statevector
 from qiskit.transpiler.passes import HighLevelSynthesis, UnrollForLoops
 
 from qelm_qiskit.support.checks import Array, check_entries, check_type
+
+Located: TypeAlias = tuple[CircuitInstruction, tuple[int, ...]]
 
 _NOT_GATES = {"barrier", "delay", "kraus", "measure", "reset", "store"}
 _PLAIN = {*get_standard_gate_name_mapping(), "unitary", *_NOT_GATES}
@@ -63,7 +66,7 @@ def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
     return plain
 
 
-def located(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
+def located(circuit: QuantumCircuit) -> Iterator[Located]:
     """Yield each instruction with the indices of its qubits."""
     index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
     for instruction in circuit.data:
@@ -86,6 +89,15 @@ def angle_values(angle: ParameterExpression | float, columns: dict[object, Array
         "real and finite for all values",
     )
     return values.real.astype(float)
+
+
+def check_angles(circuit: QuantumCircuit, values: Array) -> None:
+    """Refuse values that make an angle complex or infinite, which Aer would run without a word."""
+    columns = dict(zip(circuit.parameters, values.T, strict=True))
+    for instruction in circuit.data:
+        if instruction.is_parameterized() and not instruction.is_control_flow():
+            for angle in instruction.params:
+                angle_values(angle, columns)
 
 
 def _is_plain(instruction: CircuitInstruction) -> bool:

@@ -9,8 +9,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction
 
 from qelm_qiskit.circuits.instructions import angle_values, located
-from qelm_qiskit.quantum.states import dagger
-from qelm_qiskit.support.checks import Array, row_chunks
+from qelm_qiskit.support.checks import Array
 
 _IDLE = ("barrier", "delay", "global_phase", "id")
 _KRAUS = {
@@ -18,7 +17,6 @@ _KRAUS = {
     "reset": np.array([[[1, 0], [0, 0]], [[0, 1], [0, 0]]], dtype=complex),
 }
 _FUSED_QUBITS = 5
-_MAX_AMPLITUDES = 2**24
 
 
 class Block(NamedTuple):
@@ -144,32 +142,3 @@ def fuse_blocks(blocks: Sequence[Block]) -> list[Block]:
 
 def _is_fixed_gate(block: Block) -> bool:
     return block.kraus.ndim == 3 and len(block.kraus) == 1
-
-
-def reduced_states(circuit: QuantumCircuit, qubits: Sequence[int], values: Array) -> Array | None:
-    """Return the state of some qubits for each row of values, or None where that is infeasible."""
-    if has_branches(circuit):
-        return None
-    # Only gates in the past of these qubits matter, which often leaves few of a wide circuit.
-    position = {qubit: i for i, qubit in enumerate(qubits)}
-    blocks = []
-    for block in reversed(circuit_blocks(circuit, values)):
-        if not position.keys().isdisjoint(block.qubits):
-            wires = tuple(position.setdefault(qubit, len(position)) for qubit in block.qubits)
-            blocks.append(Block(wires, block.kraus))
-    size, dimension = 2 ** len(position), 2 ** len(qubits)
-    amplitudes = size * count_branches(blocks)
-    if max(amplitudes, dimension**2) > _MAX_AMPLITUDES:
-        return None
-    blocks = fuse_blocks(blocks[::-1])
-    states = np.empty((len(values), dimension, dimension), dtype=complex)
-    for rows in row_chunks(len(values), 48 * amplitudes):
-        vectors = np.zeros((rows.stop - rows.start, size, 1), dtype=complex)
-        vectors[:, 0] = 1
-        part = [Block(on, kraus if kraus.ndim == 3 else kraus[:, rows]) for on, kraus in blocks]
-        vectors = apply_blocks(part, vectors).reshape(
-            len(vectors), size // dimension, dimension, -1
-        )
-        factors = vectors.swapaxes(1, 2).reshape(len(vectors), dimension, -1)
-        states[rows] = factors @ dagger(factors)
-    return states

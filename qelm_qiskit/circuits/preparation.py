@@ -13,7 +13,7 @@ from qiskit.circuit import ParameterVector
 from qiskit.transpiler.passes import RemoveResetInZeroState
 
 from qelm_qiskit.circuits.instructions import located, plain_circuit
-from qelm_qiskit.circuits.matrices import reduced_states
+from qelm_qiskit.circuits.reduced_states import reduced_states
 from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
 from qelm_qiskit.quantum.states import ROUNDING_ERROR, all_pure, count_qubits
 from qelm_qiskit.support.checks import (

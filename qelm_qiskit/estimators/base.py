@@ -20,7 +20,9 @@ from qelm_qiskit.estimators.encoding import Encoder
 from qelm_qiskit.placement.placing import is_device, place
 from qelm_qiskit.running.run import run
 from qelm_qiskit.simulation.backends import is_aer, is_ibm, is_snapshot, named_backend
+from qelm_qiskit.simulation.shot_noise import draw_shots
 from qelm_qiskit.support.checks import (
+    MAX_BYTES,
     Array,
     check_integer,
     check_shots,
@@ -28,7 +30,8 @@ from qelm_qiskit.support.checks import (
     describe,
     row_chunks,
 )
-from qelm_qiskit.theory.simulation import factor_probabilities
+from qelm_qiskit.support.routes import cheapest
+from qelm_qiskit.theory.simulation import state_routes
 from qelm_qiskit.theory.step import Step
 
 # Small inputs need many injections for a rich set of polynomials. Large ones have it already.
@@ -150,14 +153,15 @@ class ReservoirEstimator(BaseEstimator):
         batch = hashlib.sha256(np.ascontiguousarray(X).data).digest()
         rng = np.random.default_rng([self._entropy, *batch])
         ideal = backend is None and self.layout_ is None
-        if ideal and reservoir.injections == 1 and isinstance(self.encoder_.encoding, str):
-            # Each row stays one vector throughout, so density matrices would be waste.
-            step = Step(reservoir)
-            for rows in row_chunks(len(X), 48 * step.size):
-                table = factor_probabilities(step, self.encoder_.kets(X[rows])[:, :, None])
-                table /= table.sum(axis=1, keepdims=True)
-                yield rows, table if shots is None else rng.multinomial(shots, table) / shots
-            return
+        if ideal and isinstance(self.encoder_.encoding, str):
+            # These rows are kets, whose density matrices would be waste.
+            route = cheapest(state_routes(Step(reservoir), self.encoder_.kets(X[:1]), len(X)))
+            if route.num_bytes <= MAX_BYTES:
+                evaluate = route.compute()
+                for rows in row_chunks(len(X), 48 * 2**reservoir.num_qubits):
+                    table = np.concatenate([*evaluate(self.encoder_.kets(X[rows]))])
+                    yield rows, draw_shots(table, shots, rng) / (shots or 1)
+                return
         bytes_per_row = 16 * 4**reservoir.num_inputs + 8 * reservoir.num_outcomes
         for rows in row_chunks(len(X), bytes_per_row, _CHUNK_BYTES):
             states = self.encoder_.inputs(X[rows])

@@ -1,16 +1,19 @@
 """Runs on Aer with the noise of a device."""
 
-from typing import Any, NoReturn
+from functools import lru_cache
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from qiskit import QuantumCircuit
+from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.providers import BackendV2, Options
-from qiskit.transpiler import Target
+from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
-from qelm_qiskit.placement.placing import Copy, Placement
-from qelm_qiskit.simulation.aer import simulate, with_reset_errors
+from qelm_qiskit.placement.placing import Placement
+from qelm_qiskit.simulation.aer import aer_route, with_reset_errors
+from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.support.checks import Array
 
 
@@ -23,7 +26,7 @@ def run_on_device_model(
 ) -> list[Array]:
     """Simulate each copy in turn, and return its counts or probabilities."""
     share = shots and placement.shots_per_copy(shots)
-    tables = []
+    routes = []
     for copy in placement.copies:
         if isinstance(backend, AerSimulator):  # The caller's noise model names physical qubits.
             errors = np.full(len(copy.qubits), reset_error or 0.0)
@@ -31,25 +34,52 @@ def run_on_device_model(
             circuit = QuantumCircuit(backend.num_qubits, narrow.num_clbits).compose(
                 narrow, copy.qubits
             )
-            simulator = backend
+            simulator = NoisySimulator(backend)
         else:
             errors = placement.chip.readout_errors[list(copy.qubits)]
             if reset_error is not None:
                 errors = np.full_like(errors, reset_error)
             circuit = with_reset_errors(copy.circuit, errors.tolist())
-            simulator = AerSimulator(noise_model=_noise_model(copy))
-        tables.append(simulate(placement.experiment, circuit, simulator, share, rng))
-    return tables
+            simulator = device_simulator(copy.target)
+        routes.append(aer_route(placement.experiment, circuit, simulator, share, rng))
+    return [route.compute() for route in routes]
 
 
-def _noise_model(copy: Copy) -> NoiseModel | None:
-    """Build Aer's usual model for these qubits alone. That of a whole chip takes seconds."""
-    calibrated = any(
-        entry and (entry.error or entry.duration)
-        for name in copy.target.operation_names
-        for entry in copy.target[name].values()
+def device_simulator(target: Target) -> NoisySimulator:
+    """Return a simulator with Aer's usual noise model for a few qubits of a device.
+
+    Models are kept by the figures that they are built from, so a changed target gets a new one.
+    """
+    qubits = tuple(
+        tuple(getattr(qubit, name, None) for name in ("t1", "t2", "frequency"))
+        for qubit in target.qubit_properties or ()
     )
-    return NoiseModel.from_backend(_Calibration(copy.target)) if calibrated else None
+    instructions = tuple(
+        (name, tuple((on, p and (p.duration, p.error)) for on, p in target[name].items()))
+        for name in sorted(get_standard_gate_name_mapping().keys() & target.operation_names)
+    )
+    return _build_simulator(_Figures(target.num_qubits, target.dt, qubits, instructions))
+
+
+class _Figures(NamedTuple):
+    """All of a target that its noise model depends on."""
+
+    num_qubits: int
+    dt: float | None
+    qubits: tuple[Any, ...]
+    instructions: tuple[Any, ...]
+
+
+@lru_cache(maxsize=64)
+def _build_simulator(figures: _Figures) -> NoisySimulator:
+    qubits = [QubitProperties(*qubit) for qubit in figures.qubits]
+    target = Target(num_qubits=figures.num_qubits, dt=figures.dt, qubit_properties=qubits or None)
+    for name, entries in figures.instructions:
+        properties = {on: pair and InstructionProperties(*pair) for on, pair in entries}
+        target.add_instruction(get_standard_gate_name_mapping()[name], properties)
+    calibrated = any(any(pair or ()) for _, entries in figures.instructions for _, pair in entries)
+    noise = NoiseModel.from_backend(_Calibration(target)) if calibrated else None
+    return NoisySimulator(AerSimulator(noise_model=noise))
 
 
 class _Calibration(BackendV2):

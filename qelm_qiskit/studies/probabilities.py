@@ -19,8 +19,9 @@ from qelm_qiskit.quantum.states import as_states, random_states
 from qelm_qiskit.running.run import run
 from qelm_qiskit.simulation.backends import named_backend
 from qelm_qiskit.support.checks import MAX_BYTES, Array
-from qelm_qiskit.theory.compilation import compile_each_injection, compile_from_monomials
-from qelm_qiskit.theory.simulation import cheapest_route, compilers, povm_chunks
+from qelm_qiskit.support.routes import cheapest
+from qelm_qiskit.theory.compilation import compile_each_injection
+from qelm_qiskit.theory.simulation import FROM_MONOMIALS, Evaluator, povm_chunks, state_routes
 from qelm_qiskit.theory.step import Step
 
 _BLOCK = 100
@@ -91,30 +92,21 @@ class Simulator:
 
 def _ideal_probabilities(reservoirs: Sequence[Reservoir], blocks: list[Array]) -> Iterator[Array]:
     steps = [Step(reservoir) for reservoir in reservoirs]
-    chosen = [_worthwhile_compiler(step, blocks[0]) for step in steps]
-    carried = [s for s, c in zip(steps, chosen, strict=True) if c is compile_from_monomials]
+    routes = [cheapest(state_routes(step, blocks[0], _TYPICAL_STATES)) for step in steps]
+    # One pass over the monomials serves all fewer injections too.
+    carried = [
+        step
+        for step, route in zip(steps, routes, strict=True)
+        if route.name == FROM_MONOMIALS and route.num_bytes <= MAX_BYTES
+    ]
     one_pass = enumerate(compile_each_injection(carried[-1]) if carried else (), start=1)
-    for reservoir, step, compiler in zip(reservoirs, steps, chosen, strict=True):
-        if compiler is None:
+    for reservoir, step, route in zip(reservoirs, steps, routes, strict=True):
+        if route.num_bytes > MAX_BYTES:
             yield np.concatenate([run(reservoir, b, shots=None).frequencies for b in blocks])
             continue
-        if compiler is compile_from_monomials:
+        if step in carried:
             matrix = next(matrix for done, matrix in one_pass if done == step.injections)
+            evaluate: Evaluator = partial(povm_chunks, matrix, step.injections)
         else:
-            matrix = compiler(step)
-        chunks = [chunk for b in blocks for chunk in povm_chunks(matrix, step.injections, b)]
-        yield np.concatenate(chunks)
-
-
-def _worthwhile_compiler(step: Step, states: Array) -> Callable[[Step], Array] | None:
-    """Return the best way to the effective POVM, or None if evolving the states is cheaper."""
-    typical = np.broadcast_to(states[:1], (_TYPICAL_STATES, *states.shape[1:]))
-    limit = cheapest_route(step, typical).seconds
-    costs = {
-        # The pass over monomials counts half, since it serves all fewer injections too.
-        compiler: seconds / 2 if compiler is compile_from_monomials else seconds
-        for seconds, num_bytes, compiler in compilers(step)
-        if num_bytes <= MAX_BYTES
-    }
-    best = min(costs, key=costs.__getitem__, default=None)
-    return best if best and costs[best] <= limit else None
+            evaluate = route.compute()
+        yield np.concatenate([chunk for block in blocks for chunk in evaluate(block)])

@@ -16,10 +16,8 @@ from qelm_qiskit.circuits.matrices import (
 )
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.routes import SECONDS_PER_ENTRY, SECONDS_PER_PRODUCT
 
-# Rough speeds of one core. They only rank the routes, so that a seed gives one result everywhere.
-SECONDS_PER_PRODUCT = 1.5e-10
-SECONDS_PER_ENTRY = 3e-9
 _MAX_UNITARY_SIZE = 2**9
 
 

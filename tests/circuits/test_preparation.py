@@ -83,7 +83,8 @@ def test_only_the_past_of_the_fed_qubits_is_simulated():
     for qubit in range(59):
         circuit.cx(qubit, qubit + 1)
     assert qelm.purity(qelm.Preparation(circuit, [0]).states) == pytest.approx(0.5)
-    assert qelm.Preparation(circuit, [59]).states is None
+    assert qelm.purity(qelm.Preparation(circuit, [58, 59]).states) == pytest.approx(0.5)
+    assert qelm.Preparation(circuit, range(40, 60)).states is None
 
 
 def test_values_by_name_ignore_the_order_of_parameters():

@@ -177,13 +177,13 @@ def test_feedforward_is_sampled(backend):
 
 
 def test_a_density_matrix_that_does_not_fit_is_sampled():
-    reservoir = qelm.random_reservoir(7, injections=2, reps=1, seed=1)
+    reservoir = qelm.haar_reservoir(8, seed=1)
     states, small = qelm.random_states(1, seed=1), AerSimulator(max_memory_mb=1)
-    counts = qelm.run(reservoir, states, shots=1000, backend=small, seed=1).counts
+    counts = qelm.run(reservoir, states, shots=300, backend=small, seed=1).counts
     exact = qelm.run(reservoir, states, shots=None).frequencies
     low_bits = [table.reshape(1, -1, 8).sum(axis=1) for table in (counts, exact)]
     assert oracle.chi_squared_p(*low_bits) > 1e-3
-    with pytest.raises(ValueError, match="too many for a density matrix"):
+    with pytest.raises(ValueError, match="too many to simulate exactly"):
         qelm.run(reservoir, states, shots=None, backend=small)
 
 

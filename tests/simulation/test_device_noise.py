@@ -4,6 +4,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import real_amplitudes
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import InstructionProperties, QubitProperties
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import (
     NoiseModel,
@@ -19,8 +20,10 @@ from qiskit_ibm_runtime.fake_provider import FakeBerlin, FakeFez, FakeManilaV2, 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.placement.placing import place
-from qelm_qiskit.simulation import aer
-from qelm_qiskit.simulation.interpolation import interpolated
+from qelm_qiskit.simulation.aer import to_simulator_basis
+from qelm_qiskit.simulation.device_noise import device_simulator
+from qelm_qiskit.simulation.noise import NoisySimulator
+from qelm_qiskit.simulation.routes import CircuitSimulation
 from tests import oracle
 
 
@@ -100,19 +103,6 @@ def test_a_callers_noise_model_applies_in_full():
     assert oracle.chi_squared_p(sampled.counts, exact.frequencies) > 1e-3
 
 
-@pytest.fixture
-def on_aer(monkeypatch):
-    """The number of rows in each sweep that Aer simulates whole."""
-    sizes, run = [], aer._run
-
-    def counting(simulator, circuit, binds, *arguments, **options):
-        sizes.extend(len(next(iter(table.values()))) for table in binds or [])
-        return run(simulator, circuit, binds, *arguments, **options)
-
-    monkeypatch.setattr(aer, "_run", counting)
-    return sizes
-
-
 def own_inputs(rows):
     circuit = real_amplitudes(3, entanglement="full", reps=1)
     circuit.crz(circuit.parameters[0] * circuit.parameters[1], 2, 1)
@@ -123,52 +113,57 @@ def own_inputs(rows):
 @pytest.mark.parametrize(
     ("reservoir", "inputs"),
     [
-        (qelm.random_reservoir(2, injections=2, seed=1), qelm.random_states(300, seed=2)),
+        (qelm.random_reservoir(2, injections=2, seed=1), qelm.random_states(30, seed=2)),
         (
             qelm.random_reservoir(2, injections=3, measure="nodes", seed=1),
-            qelm.random_states(99, kind="pure", seed=2),
+            qelm.random_states(9, kind="pure", seed=2),
         ),
         (
             qelm.random_reservoir(2, num_inputs=2, injections=2, seed=1),
-            qelm.random_states(40, num_qubits=2, seed=2),
+            qelm.random_states(3, num_qubits=2, seed=2),
         ),
-        (qelm.Reservoir(oracle.resetting_step(), injections=2), own_inputs(40)),
+        (qelm.Reservoir(oracle.resetting_step(), injections=2), own_inputs(4)),
+        (qelm.random_reservoir(1, seed=1), qelm.Preparation(oracle.measuring_circuit(), [1])),
     ],
-    ids=["grid", "pure grid", "two qubits", "own circuits"],
+    ids=["mixed", "pure", "two qubits", "own circuits", "measured midway"],
 )
-def test_fast_sweeps_match_aer_on_each_state(reservoir, inputs, device, fez, on_aer):
-    backend = {
-        "fez": lambda: fez,
-        "ecr": lambda: GenericBackendV2(6, ["ecr", "rz", "sx", "x"], seed=1),
-        "own noise": lambda: AerSimulator(noise_model=own_noise()),
-    }[device]()
-    swept = qelm.run(reservoir, inputs, shots=None, backend=backend)
-    assert on_aer == [2]
-    direct = qelm.run(reservoir, inputs[5::31], shots=None, backend=backend)
-    np.testing.assert_allclose(swept.frequencies[5::31], direct.frequencies, rtol=0, atol=1e-10)
+def test_the_network_of_channels_matches_aers_density_matrix(reservoir, inputs, device, fez):
+    experiment = Experiment(reservoir, inputs)
+    if device == "own noise":
+        backend = AerSimulator(noise_model=own_noise())
+        circuit, simulator = to_simulator_basis(experiment.circuit(), backend), NoisySimulator(backend)
+    else:
+        backend = fez if device == "fez" else GenericBackendV2(6, ["ecr", "rz", "sx", "x"], seed=1)
+        (copy,) = place(experiment, backend).copies
+        circuit, simulator = copy.circuit, device_simulator(copy.target)
+    routes = CircuitSimulation(experiment, circuit, simulator).routes(None, np.random.default_rng())
+    whole, network = (route.compute() for route in routes)
+    np.testing.assert_allclose(network, whole, rtol=0, atol=1e-9)
 
 
-def test_a_sweep_that_fails_its_check_goes_to_aer(on_aer):
-    backend = AerSimulator(precision="single")
-    reservoir, states = (
-        qelm.random_reservoir(2, injections=2, seed=1),
-        qelm.random_states(40, seed=2),
-    )
-    data = qelm.run(reservoir, states, shots=None, backend=backend)
-    assert on_aer == [2, 40]
-    np.testing.assert_allclose(data.frequencies, oracle.probabilities(reservoir, states), atol=1e-5)
+def test_a_changed_target_gets_a_new_noise_model():
+    backend, reservoir = FakeManilaV2(), qelm.random_reservoir(1, injections=2, seed=1)
 
+    def run_on(device):
+        options = {"backend": device, "layout": [0, 1], "reset_error": 0}
+        return qelm.run(reservoir, ["r"], shots=None, **options).frequencies
 
-def test_interpolation_checks_itself_against_noise_that_depends_on_the_angle():
-    circuit = QuantumCircuit(1)
-    circuit.rx(Parameter("a"), 0)
+    def change_a_gate(target):
+        target["cx"][0, 1].error = target["cx"][1, 0].error = 0.2
 
-    def overshooting(angles):
-        yield np.hstack([np.cos(0.6 * angles) ** 2, np.sin(0.6 * angles) ** 2])
+    def change_the_readout(target):
+        target.update_instruction_properties("measure", (1,), InstructionProperties(5e-6, 0.1))
 
-    angles = np.linspace(0, 3, 20)[:, None]
-    (swept,) = interpolated(circuit, angles, overshooting, 2)
-    np.testing.assert_array_equal(swept, next(overshooting(angles)))
+    def change_a_qubit(target):
+        target.qubit_properties = [QubitProperties(2e-5, 1e-5, 5e9)] * 5
+
+    before = run_on(backend)
+    for change in (change_a_gate, change_the_readout, change_a_qubit):
+        change(backend.target)
+        after = run_on(backend)
+        assert np.abs(after - before).max() > 1e-3
+        np.testing.assert_allclose(after, run_on(AerSimulator.from_backend(backend)), atol=1e-9)
+        before = after
 
 
 @pytest.mark.parametrize("device", [FakeFez, FakeSherbrooke])

@@ -8,15 +8,15 @@ from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import Statevector
 
 import qelm_qiskit as qelm
-from qelm_qiskit.theory.simulation import routes
+from qelm_qiskit.theory.simulation import state_routes
 from qelm_qiskit.theory.step import Step
 from tests import oracle
 
 
 def assert_all_routes_agree(reservoir, states):
     step, expected = Step(reservoir), oracle.probabilities(reservoir, states)
-    for route in routes(step, states):
-        found = np.concatenate(list(route.chunks(step, states)))
+    for route in state_routes(step, states, len(states)):
+        found = np.concatenate(list(route.compute()(states)))
         np.testing.assert_allclose(found, expected, rtol=0, atol=1e-11)
 
 
