@@ -117,8 +117,7 @@ def plan_contraction(
     start = _Plan([_Part(frozenset(legs), swept, _size(legs)) for legs, swept in leaves], [], rows)
     routes = []
     for plan in _plans(start, _absorb_small_parts(start)):
-        contraction = partial(_contract, plan, leaves, outputs)
-        routes.append(Route("network", *plan.cost(), lambda found=contraction: found))  # type: ignore[misc]
+        routes.append(Route("network", *plan.cost(), partial(_contraction, plan, leaves, outputs)))
         best = cheapest(routes)
         # Costing another order takes about as long as the bookkeeping of this one.
         if best.num_bytes <= MAX_BYTES and best.seconds < 4 * _SECONDS_PER_JOIN * len(plan.joins):
@@ -194,13 +193,18 @@ def _from_the_side(plan: _Plan, in_time: list[int]) -> list[int]:
     return order
 
 
+def _contraction(plan: _Plan, leaves: Sequence[Leaf], outputs: Sequence[Leg]) -> Contraction:
+    return partial(_contract, plan, leaves, outputs)
+
+
 def _contract(
     plan: _Plan, leaves: Sequence[Leaf], outputs: Sequence[Leg], entries: Entries
 ) -> Iterator[Array]:
     def run(tensors: dict[int, _Tensor], swept: bool, rows: slice) -> dict[int, _Tensor]:
         for index, pair in enumerate(plan.joins, start=len(leaves)):
             if plan.parts[index].swept == swept:
-                tensors[index] = _join(*(tensors.pop(i, None) or leaf(i, rows) for i in pair))
+                parts = [leaf(i, rows) if i < len(leaves) else tensors.pop(i) for i in pair]
+                tensors[index] = _join(*parts)
         return tensors
 
     def leaf(index: int, rows: slice) -> _Tensor:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from qiskit.circuit import Clbit
+
 from qelm_qiskit.circuits.classical import classical_bits
 from qelm_qiskit.circuits.instructions import Located
 
@@ -12,7 +14,7 @@ def light_cone(instructions: Sequence[Located], qubits: Iterable[int]) -> list[L
     A barrier links nothing, and a reset ends a qubit's past. A branch brings in the measurements
     that it reads.
     """
-    live_qubits, live_bits, cone = set(qubits), set(), []
+    live_qubits, live_bits, cone = set(qubits), set[Clbit](), []
     for instruction, on in reversed(instructions):
         bits = classical_bits(instruction)
         if instruction.name == "barrier" or not (live_qubits.intersection(on) or live_bits & bits):

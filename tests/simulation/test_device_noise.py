@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
 from qiskit.circuit.library import real_amplitudes
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import InstructionProperties, QubitProperties
@@ -131,7 +130,10 @@ def test_the_network_of_channels_matches_aers_density_matrix(reservoir, inputs, 
     experiment = Experiment(reservoir, inputs)
     if device == "own noise":
         backend = AerSimulator(noise_model=own_noise())
-        circuit, simulator = to_simulator_basis(experiment.circuit(), backend), NoisySimulator(backend)
+        circuit, simulator = (
+            to_simulator_basis(experiment.circuit(), backend),
+            NoisySimulator(backend),
+        )
     else:
         backend = fez if device == "fez" else GenericBackendV2(6, ["ecr", "rz", "sx", "x"], seed=1)
         (copy,) = place(experiment, backend).copies
