@@ -1,7 +1,5 @@
 """Decoding shots, planning many states, and what copies save. Nothing here needs an account."""
 
-from unittest import mock
-
 import numpy as np
 from qiskit.primitives import BitArray
 from qiskit_ibm_runtime.fake_provider import FakeFez
@@ -9,7 +7,6 @@ from timing import best_time, print_table
 
 import qelm_qiskit as qelm
 from qelm_qiskit.data.counts import count_bits
-from qelm_qiskit.placement import placing as placement
 
 TRAINING_STATES, TEST_STATES = 300, 3000
 
@@ -38,11 +35,8 @@ def planning(backend: FakeFez, count: int, copies: int) -> list:
     def work() -> qelm.Plan:
         return qelm.plan(reservoir, states, shots=4096, backend=backend, copies=copies)
 
-    transpile = placement._transpile_experiment
-    with mock.patch.object(placement, "_transpile_experiment", wraps=transpile) as counted:
-        work()
     seconds, planned = best_time(work)
-    return [count, copies, counted.call_count, seconds, planned.jobs, planned.seconds]
+    return [count, copies, seconds, planned.jobs, planned.seconds]
 
 
 def copies_gain(backend: FakeFez, seed: int) -> list:
@@ -70,7 +64,7 @@ if __name__ == "__main__":
         [decoding(1000, 10_000, 3), decoding(10_000, 1000, 3), decoding(1000, 10_000, 9)],
     )
     print_table(
-        ["states", "copies", "transpilations", "planning, s", "jobs", "device, s"],
+        ["states", "copies", "planning, s", "jobs", "device, s"],
         [planning(fez, count, copies) for count in (10, 10_000) for copies in (1, 16)],
     )
     print_table(

@@ -56,10 +56,12 @@ class Experiment:
         wide = self.preparation.circuit.num_qubits > self.reservoir.num_inputs
         return "purified" if wide else "pure"
 
-    @property
-    def preparation_wires(self) -> list[int]:
-        """The wire of each qubit of the preparation. Ancillas come after the reservoir's qubits."""
-        fed, width = self.preparation.qubits, self.preparation.circuit.num_qubits
+    def wires_for(self, width: int) -> list[int]:
+        """Return the wire of each qubit of the preparation, which routing may have widened.
+
+        Ancillas come after the reservoir's qubits.
+        """
+        fed = self.preparation.qubits
         ancillas = iter(range(self.reservoir.num_qubits, self.reservoir.num_qubits + width))
         return [fed.index(qubit) if qubit in fed else next(ancillas) for qubit in range(width)]
 
@@ -78,7 +80,7 @@ class Experiment:
 
         `pause` adds that many ticks of a device's clock between injections.
         """
-        reservoir, wires = self.reservoir, self.preparation_wires
+        reservoir, wires = self.reservoir, self.wires_for(prepare.num_qubits)
         sizes = {
             "input": reservoir.num_inputs,
             "node": reservoir.num_nodes,

@@ -2,16 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, ParameterExpression
+from qiskit.circuit import ParameterExpression
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.circuits.instructions import angle_values, located
+from qelm_qiskit.circuits.instructions import angle_values
 from qelm_qiskit.hardware.options import Options, randomise
 from qelm_qiskit.placement.chip import Chip
+from qelm_qiskit.placement.transpiling import operations
 from qelm_qiskit.support.checks import Array, check_number
 
 MAX_EXECUTIONS = 10_000_000
@@ -36,19 +37,12 @@ _TIME_LIMIT_MARGIN = 3
 def check_runs_on(circuit: QuantumCircuit, backend: BackendV2) -> None:
     """Refuse instructions that the device lacks, or lists as faulty today."""
     chip = Chip(backend.target)
-    for name, qubits in sorted({(entry.name, qubits) for entry, qubits in _operations(circuit)}):
-        if faulty := sorted(set(qubits) - chip.usable):
-            problem = f"lists qubits {faulty} as faulty"
-        elif not chip.target.instruction_supported(name, qubits):
-            problem = f"has no {name} on qubits {list(qubits)}"
-        elif len(qubits) == 2 and not chip.coupling(qubits).is_connected():
-            problem = f"lists the link {list(qubits)} as faulty"
-        else:
-            continue
-        raise ValueError(
-            f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
-            "its next calibration, or start a run with another layout."
-        )
+    for name, qubits in sorted({(entry.name, qubits) for entry, qubits in operations(circuit)}):
+        if problem := chip.problem(name, qubits):
+            raise ValueError(
+                f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
+                "its next calibration, or start a run with another layout."
+            )
 
 
 def check_angles(circuit: QuantumCircuit, values: Array) -> None:
@@ -56,7 +50,7 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
     columns = dict(zip(circuit.parameters, values.T, strict=True))
     angles = {
         (entry.name, angle)
-        for entry, _ in _operations(circuit)
+        for entry, _ in operations(circuit)
         for angle in entry.params
         if isinstance(angle, ParameterExpression) or entry.name == "rzz"
     }
@@ -75,7 +69,7 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
 def check_job_size(circuit: QuantumCircuit, values: Array, randomisations: int) -> None:
     """Refuse a job that is too large however few shots it takes."""
     load: Counter[int] = Counter()
-    for entry, qubits in _operations(circuit):
+    for entry, qubits in operations(circuit):
         gate = _ONE_QUBIT_INSTRUCTIONS if len(qubits) == 1 else _TWO_QUBIT_INSTRUCTIONS
         load.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(entry.name, gate)))
     per_row = (_START_INSTRUCTIONS + max(load.values())) * randomisations
@@ -95,7 +89,7 @@ def check_job_size(circuit: QuantumCircuit, values: Array, randomisations: int) 
 
 def count_two_qubit_gates(circuit: QuantumCircuit) -> int:
     """Count two-qubit gates, those in branches too."""
-    return sum(len(qubits) == 2 for _, qubits in _operations(circuit))
+    return sum(len(qubits) == 2 for _, qubits in operations(circuit))
 
 
 def seconds_per_execution(backend: BackendV2, duration: float, options: Options) -> float:
@@ -146,13 +140,3 @@ def time_limits(estimates: Sequence[float], max_seconds: float, options: Options
         return [own] * len(estimates)
     margin = max(_TIME_LIMIT_MARGIN, max_seconds / sum(estimates))
     return [min(MAX_JOB_SECONDS, round(margin * seconds)) for seconds in estimates]
-
-
-def _operations(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
-    for entry, qubits in located(circuit):
-        if entry.is_control_flow():
-            for block in entry.operation.blocks:
-                for inner, wires in _operations(block):
-                    yield inner, tuple(qubits[wire] for wire in wires)
-        elif entry.name not in ("barrier", "store"):
-            yield entry, qubits

@@ -1,7 +1,6 @@
 """What a run on a device would send and cost."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from qiskit import QuantumCircuit
@@ -20,7 +19,6 @@ from qelm_qiskit.hardware.options import (
     randomise,
     twirls_gates,
 )
-from qelm_qiskit.placement.layouts import choose_layouts
 from qelm_qiskit.placement.placing import Placement, place
 from qelm_qiskit.support.checks import Array, check_shots, read_only
 
@@ -115,13 +113,10 @@ class Plan:
         """The estimated device time of all jobs."""
         return sum(self.job_seconds)
 
-    @cached_property
+    @property
     def max_copies(self) -> int:
         """How many copies `copies="max"` would run."""
-        try:
-            return len(choose_layouts(self._placement.experiment, self._placement.chip, None))
-        except ValueError:  # Only the caller's own layout fits.
-            return self.copies
+        return self._placement.max_copies
 
     @property
     def seconds_with_max_copies(self) -> float:

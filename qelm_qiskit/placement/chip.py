@@ -1,6 +1,7 @@
 """A device's usable qubits and links, with their errors."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,62 @@ import rustworkx
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, Target
+from scipy.sparse.csgraph import shortest_path
+
+from qelm_qiskit.support.checks import Array
+
+Qubits = tuple[int, ...]
 
 _NOT_GATES = {"measure", "reset", "delay", "global_phase"}
 # Calibration reports a broken link with an error of 1. Nothing useful survives one this bad.
 _BROKEN = 0.5
+# Routing comes before quality: a SWAP is added only to avoid errors as bad as a broken link's.
+SWAP_COST = _BROKEN
+_MAX_MATCHING_STEPS = 200_000
+
+
+def link_graph(links: Iterable[tuple[int, int]], size: int) -> rustworkx.PyGraph:
+    """Return the graph of some qubits and their links."""
+    graph = rustworkx.PyGraph(multigraph=False)
+    graph.add_nodes_from(range(size))
+    graph.add_edges_from_no_data(sorted(links))
+    return graph
+
+
+def linking_gates(target: Target) -> list[str]:
+    """Return the names of a target's two-qubit instructions."""
+    operations = {name: target.operation_from_name(name) for name in target.operation_names}
+    return [name for name, op in operations.items() if getattr(op, "num_qubits", None) == 2]
+
+
+class Routes:
+    """The cheapest paths among the qubits of a chip that are free.
+
+    Attributes:
+        costs: The errors of the path between two qubits, plus `SWAP_COST` for each link, `(n, n)`.
+        hops: The fewest links between two qubits, `(n, n)`. Both are infinite without a path.
+        nearest: For each qubit, all qubits in the order of their costs, `(n, n)`.
+        site_costs: Infinite for a qubit that is not free, and under a SWAP for a crowded one.
+    """
+
+    def __init__(
+        self, chip: "Chip", blocked: Collection[int], crowded: Collection[int] = ()
+    ) -> None:
+        qubits = np.arange(len(chip.link_errors))
+        free = np.isin(qubits, list(chip.usable.difference(blocked)))
+        linked = (chip.link_errors < _BROKEN) & free & free[:, None]
+        self.site_costs = np.where(free, np.isin(qubits, list(crowded)) * SWAP_COST / 2, np.inf)
+        weights = np.where(linked, chip.link_errors + SWAP_COST, 0)
+        self.costs, self._previous = shortest_path(weights, "D", return_predecessors=True)
+        self.hops = shortest_path(weights, "D", unweighted=True)
+        self.nearest = np.argsort(self.costs, axis=1, kind="stable")
+
+    def path(self, start: int, end: int) -> list[int]:
+        """Return the qubits on the cheapest path between two that have one."""
+        qubits = [end]
+        while qubits[-1] != start:
+            qubits.append(int(self._previous[start, qubits[-1]]))
+        return qubits
 
 
 class Chip:
@@ -51,9 +104,42 @@ class Chip:
         self.link_errors = np.ones((size, size))
         for (a, b), error in self._directed.items():
             self.link_errors[a, b] = self.link_errors[b, a] = min(error, self.link_errors[a, b])
-        self.graph = rustworkx.PyGraph(multigraph=False)
-        self.graph.add_nodes_from(range(size))
-        self.graph.add_edges_from_no_data(sorted(self._directed))
+        self.graph = link_graph(self._directed, size)
+
+    @cached_property
+    def mainland(self) -> list[int]:
+        """The largest group of qubits that working links join."""
+        return max(map(sorted, rustworkx.connected_components(self.graph)), key=len)
+
+    @cached_property
+    def link_time(self) -> float:
+        """The usual seconds of a two-qubit gate."""
+        return max(map(self.duration, linking_gates(self.target)), default=0.0)
+
+    def holds(self, links: Collection[tuple[int, int]]) -> bool:
+        """Return whether a short search finds qubits that have all of these links."""
+        pattern = link_graph(links, 1 + max(map(max, links), default=0))
+        return rustworkx.is_subgraph_isomorphic(
+            self.graph, pattern, induced=False, call_limit=_MAX_MATCHING_STEPS
+        )
+
+    def reset_errors(self, injections: int) -> Array:
+        """Return each qubit's reset error per injection. A reset measures, and then flips."""
+        return self.readout_errors * (1 - 1 / injections)
+
+    def dephasing(self, seconds: float) -> Array:
+        """Return each qubit's chance of a phase flip in a short time."""
+        return seconds / (2 * self.t2)
+
+    def problem(self, name: str, qubits: Qubits) -> str | None:
+        """Say why the device cannot run an instruction today, or return None if it can."""
+        if faulty := sorted(set(qubits) - self.usable):
+            return f"lists qubits {faulty} as faulty"
+        if not self.target.instruction_supported(name, qubits):
+            return f"has no {name} on qubits {list(qubits)}"
+        if len(qubits) == 2 and not self.graph.has_edge(*qubits):
+            return f"lists the link {list(qubits)} as faulty"
+        return None
 
     def neighbours(self, qubits: Iterable[int]) -> set[int]:
         """Return the qubits linked to any of these."""

@@ -1,55 +1,77 @@
-"""Choosing physical qubits from calibration data."""
+"""Choosing the reservoir's physical qubits from calibration data, or checking a user's choice."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import rustworkx
-from qiskit import QuantumCircuit
 
-from qelm_qiskit.circuits.experiment import Experiment
-from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.preparation import prepare_states
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.placement.chip import Chip
-from qelm_qiskit.support.checks import check_integer, describe, warn
+from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
+from qelm_qiskit.placement.embedding import Role, embed
+from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Fit, Source, draft_source
+from qelm_qiskit.placement.transpiling import StepGates, count_links
+from qelm_qiskit.support.checks import Array, check_integer, describe, warn
 
-Qubits = tuple[int, ...]
+Links = Counter[tuple[int, int]]
 
-_MAX_CANDIDATES = 20_000
-_MAX_SEARCH_STEPS = 2_000_000
-# Room is left beside the inputs, so that a later, wider Preparation fits on the same layout.
-_SPARE_ANCILLAS = 3
+# A circuit with no more ancillas than this, or than mixed states have, counts as narrow.
+_FEW_ANCILLAS = 3
+# Beyond this many qubits, the circuit that makes mixed states is too long to plan around.
+_MAX_MIXED_INPUTS = 3
+_MAX_TRIES = 20
 
 
-def choose_layouts(experiment: Experiment, chip: Chip, copies: int | None) -> list[Qubits]:
+class _Choice(NamedTuple):
+    layout: Qubits
+    region: set[int]
+    cost: float
+    gates: float
+
+
+def choose_layouts(
+    reservoir: Reservoir, sources: Sequence[Source], chip: Chip, copies: int | None, own: bool
+) -> list[Qubits]:
     """Return the reservoir's qubits for each copy, best first; as many as fit if `copies` is None.
 
-    The choice depends on the inputs only where their preparation would not otherwise fit.
+    The reservoir is laid out together with the largest source. Given states all get the layout
+    of mixed ones, so that their runs can be compared. A narrow circuit of the user's `own` gets
+    it too, unless another layout needs fewer gates.
     """
-    reservoir = experiment.reservoir
-    width = len(experiment.preparation_wires)
-    free = len(chip.usable) - reservoir.num_nodes
-    if width > free:
+    largest = max(sources, key=lambda source: (source.width, source.unrouted_gates))
+    search, inputs = _Search(reservoir, sources, chip), reservoir.num_inputs
+    narrow = largest.width <= inputs + max(inputs, _FEW_ANCILLAS if copies == 1 else 0)
+    chosen: list[_Choice] = []
+    gates = np.inf
+    if narrow and inputs <= _MAX_MIXED_INPUTS and not search.fixed_sites and len(search.parts) == 1:
+        mixed = draft_source(prepare_states(np.eye(2**inputs)[None] / complex(2**inputs)), chip)
+        usual = _Search(reservoir, [mixed], chip).pack(mixed, copies, roomy=True)
+        if usual and (choice := search.judge(usual[0].layout, set())):
+            chosen, gates = usual, choice.gates
+    if not chosen or (own and gates > sum(source.unrouted_gates for source in sources)):
+        joint = search.pack(largest, copies, roomy=False)
+        if not chosen or (len(joint) >= (copies or 1) and joint[0].gates < gates):
+            chosen = joint
+    if not chosen and search.fixed_sites:
         raise ValueError(
-            f"backend must have {width + reservoir.num_nodes} working qubits for the nodes and "
-            f"the preparation of the inputs, got {len(chip.usable)}."
+            f"The qubits chosen for the circuit must leave room for {reservoir.num_nodes} node(s) "
+            f"beside them, and be joined by working links, got {sorted(search.fixed_sites)}."
         )
-    wanted = min(free, max(2 * reservoir.num_inputs, reservoir.num_inputs + _SPARE_ANCILLAS))
-    for room in range(max(wanted, width), width - 1, -1):
-        for candidates in _ranked_candidates(reservoir, chip):
-            if layouts := _pack(candidates, reservoir, chip, room, width, copies):
-                if copies is not None and len(layouts) < copies:
-                    raise ValueError(
-                        f"copies must be at most {len(layouts)} for this experiment on this "
-                        f"device, got {copies}. Pass copies='max' for as many as fit."
-                    )
-                return layouts
-    raise ValueError(
-        f"backend must have {width + reservoir.num_nodes} linked working qubits, with the "
-        f"{width} that prepare the inputs next to each other, got a device without such a region."
-    )
+    if not chosen:
+        raise ValueError(
+            f"backend must have {largest.width + reservoir.num_nodes} linked working qubits, with "
+            f"the {largest.width} that prepare the inputs next to each other, got a device without "
+            "such a region."
+        )
+    if copies is not None and len(chosen) < copies:
+        raise ValueError(
+            f"copies must be at most {len(chosen)} for this experiment on this device, "
+            f"got {copies}. Pass copies='max' for as many as fit."
+        )
+    return [choice.layout for choice in chosen]
 
 
 def check_layouts(layout: Any, reservoir: Reservoir, chip: Chip) -> list[Qubits]:
@@ -60,165 +82,192 @@ def check_layouts(layout: Any, reservoir: Reservoir, chip: Chip) -> list[Qubits]
     )
     if not np.iterable(layout) or isinstance(layout, str | dict) or not list(layout):
         raise ValueError(needed)
-    top = chip.target.num_qubits - 1
-    layouts = [
-        tuple(check_integer("Each qubit of layout", qubit, 0, top) for qubit in part)
-        for part in (layout if all(map(np.iterable, layout)) else [layout])
-    ]
+    nested = all(map(np.iterable, layout))
+    layouts = [_working_qubits("layout", part, chip) for part in (layout if nested else [layout])]
     used = {qubit for part in layouts for qubit in part}
     if {len(part) for part in layouts} != {reservoir.num_qubits} or len(used) < np.size(layouts):
         raise ValueError(needed)
-    if faulty := sorted(used - chip.usable):
+    for qubits in layouts:
+        islands = rustworkx.weakly_connected_components(chip.coupling(qubits).graph)
+        for part in _parts(reservoir):
+            if not any(island.issuperset(part) for island in islands):
+                raise ValueError(
+                    "layout must join the qubits that share gates by working links, got "
+                    f"{qubits}, in which {[qubits[wire] for wire in part]} are not so joined."
+                )
+    return layouts
+
+
+def check_initial_layout(initial_layout: Any, width: int, chip: Chip) -> Qubits:
+    """Return a user's physical qubits for their circuit, or for the widest of their circuits."""
+    listed = np.iterable(initial_layout) and not isinstance(initial_layout, str | dict | set)
+    qubits = _working_qubits("initial_layout", initial_layout, chip) if listed else ()
+    if not len(qubits) == len(set(qubits)) == width:
         raise ValueError(
-            f"layout must use working qubits, but the device lists {faulty} as faulty."
+            f"initial_layout must list {width} different physical qubits, one for each qubit of "
+            f"the circuit, got {describe(initial_layout)}."
         )
-    for part in layouts:
-        if not chip.coupling(part).is_connected():
-            raise ValueError(f"layout must be joined by working links, got {part}, which is not.")
-    return layouts
+    return qubits
 
 
-def add_ancillas(experiment: Experiment, chip: Chip, layouts: list[Qubits]) -> list[Qubits]:
-    """Extend each layout with a qubit for each ancilla of the preparation."""
-    wires = experiment.preparation_wires
-    links = [(wires[a], wires[b]) for a, b in _count_links(experiment.preparation.circuit)]
-    extended = list(layouts)
-    for copy, layout in enumerate(layouts):
-        others = {qubit for part in extended if part is not layout for qubit in part}
-        placed = _grow(layout, experiment.reservoir, len(wires), links, chip, others)
-        if placed is None:
+def fit_copies(
+    reservoir: Reservoir, source: Source, chip: Chip, layouts: list[Qubits]
+) -> list[Fit]:
+    """Lay a source beside the reservoir of each copy."""
+    inputs, fits = reservoir.num_inputs, []
+    regions = [set(layout) for layout in layouts]
+    for layout, region in zip(layouts, regions, strict=True):
+        if clash := sorted(source.fixed_sites.intersection(layout[inputs:])):
             raise ValueError(
-                f"layout must leave {len(wires)} linked qubits, the inputs among them, to prepare "
-                f"the states without touching the nodes, got {layout}, which does not. Choose "
-                "another layout for training and test runs alike."
+                "layout must keep the nodes off the qubits that initial_layout or pass_manager "
+                f"gives to the circuit, got {clash} in both. Leave out one of them."
             )
-        extended[copy] = placed
-    for layout in extended:
-        if chip.neighbours(layout) & {q for part in extended if part is not layout for q in part}:
-            warn("Some copies have no idle qubit between them, which invites crosstalk.")
-            break
-    return extended
-
-
-def _count_links(circuit: QuantumCircuit) -> Counter[tuple[int, int]]:
-    return Counter(
-        link
-        for instruction, qubits in located(circuit)
-        if instruction.name != "barrier"
-        for link in pairwise(sorted(qubits))
-    )
-
-
-def _ranked_candidates(reservoir: Reservoir, chip: Chip) -> Iterator[np.ndarray]:
-    """Yield places for the reservoir, best first: those that need no SWAP, then any."""
-    inputs, size = reservoir.num_inputs, reservoir.num_qubits
-    gates = _count_links(reservoir.circuit)
-    own = Counter(dict.fromkeys(pairwise(range(inputs)), 1)) + gates
-    line = Counter(dict.fromkeys(pairwise(range(size)), max(1, gates.total() // (size - 1))))
-    beside_each = Counter({(qubit, size + qubit): 1 for qubit in range(inputs)})
-    for links in (own + beside_each, own + Counter({(0, size): 1}), own, line):
-        pattern = rustworkx.PyGraph(multigraph=False)
-        pattern.add_nodes_from(range(max([size, *(b + 1 for _, b in links)])))
-        pattern.add_edges_from_no_data(list(links))
-        # Parts that share no gate still sit side by side, as any layout must.
-        parts = sorted(
-            sorted(w for w in part if w < size) for part in rustworkx.connected_components(pattern)
-        )
-        pattern.add_edges_from_no_data([(a[-1], b[0]) for a, b in pairwise(parts)])
-        matches = rustworkx.vf2_mapping(
-            chip.graph, pattern, subgraph=True, induced=False, call_limit=_MAX_SEARCH_STEPS
-        )
-        places = np.array(
-            [sorted(match, key=match.__getitem__) for match in islice(matches, _MAX_CANDIDATES)]
-        )
-        if len(places):
-            yield places[np.argsort(_errors(places, links, reservoir, chip), kind="stable"), :size]
-
-
-def _errors(
-    places: np.ndarray, links: Counter[tuple[int, int]], reservoir: Reservoir, chip: Chip
-) -> np.ndarray:
-    """Estimate the chance of an error in one shot, for each place."""
-    nodes = range(reservoir.num_inputs, reservoir.num_qubits)
-    reset = [wire for wire in range(places.shape[1]) if wire not in nodes]
-    step = sum(
-        count
-        * (
-            chip.link_errors[places[:, a], places[:, b]]
-            + chip.gate_errors[places[:, [a, b]]].sum(1)
-        )
-        for (a, b), count in links.items()
-    )
-    # A reset is a measurement and a conditional flip, and the nodes dephase while they wait.
-    between = chip.readout_errors[places[:, reset]].sum(axis=1)
-    between += (chip.duration("reset") / (2 * chip.t2[places[:, nodes]])).sum(axis=1)
-    readout = chip.readout_errors[places[:, reservoir.measured_qubits]].sum(axis=1)
-    return reservoir.injections * step + (reservoir.injections - 1) * between + readout
-
-
-def _pack(
-    candidates: np.ndarray,
-    reservoir: Reservoir,
-    chip: Chip,
-    room: int,
-    width: int,
-    copies: int | None,
-) -> list[Qubits]:
-    """Take the best candidates that leave an idle qubit between copies."""
-    inputs = reservoir.num_inputs
-    links = [(qubit, reservoir.num_qubits + qubit) for qubit in range(inputs)]
-    footprint = max(width, min(2 * inputs, room))
-    layouts: list[Qubits] = []
-    closed: set[int] = set()
-    for layout in map(tuple, candidates.tolist()):
-        if not closed.isdisjoint(layout):
-            continue
-        if len(chip.reachable(layout[:1], layout[inputs:], room)) < room:
-            continue
-        if placed := _grow(layout, reservoir, footprint, links, chip, closed):
-            layouts.append(layout)
-            closed |= chip.neighbours(placed).union(placed)
-        if len(layouts) == copies:
-            break
-    return layouts
-
-
-def _grow(
-    layout: Qubits,
-    reservoir: Reservoir,
-    width: int,
-    links: list[tuple[int, int]],
-    chip: Chip,
-    taken: Collection[int],
-) -> Qubits | None:
-    """Place ancillas until the preparation has `width` qubits, each by its partner if possible."""
-    placed = dict(enumerate(layout))
-    region = list(layout[: reservoir.num_inputs])
-    waiting = list(range(len(layout), len(layout) + width - reservoir.num_inputs))
-    crowded = chip.neighbours(taken)
-    while waiting:
-        partners = [
-            (wire, placed[other])
-            for link in links
-            for wire, other in (link, link[::-1])
-            if wire in waiting and other in placed
-        ]
-        wire, partner = partners[0] if partners else (waiting[0], None)
-        options = [
-            (
-                qubit in crowded,
-                anchor != partner,
-                chip.link_errors[anchor, qubit] + chip.readout_errors[qubit],
-                qubit,
+        others = set().union(*(other for other in regions if other is not region))
+        routes = Routes(chip, others.union(layout[inputs:]), crowded=chip.neighbours(others))
+        if (fit := source.fit(chip, routes, layout[:inputs], reservoir.injections)) is None:
+            raise ValueError(
+                f"layout must leave {source.width} linked qubits, the inputs among them, to "
+                f"prepare the states without touching the nodes, got {layout}, which does not. "
+                "Choose another layout for training and test runs alike."
             )
-            for anchor in region
-            for qubit in chip.neighbours([anchor]).difference(placed.values(), taken)
+        region.update(fit.region)
+        fits.append(fit)
+    everything = set().union(*regions)
+    if any(chip.neighbours(region) & (everything - region) for region in regions):
+        warn("Some copies have no idle qubit between them, which invites crosstalk.")
+    return fits
+
+
+def _working_qubits(name: str, listed: Any, chip: Chip) -> Qubits:
+    top = chip.target.num_qubits - 1
+    qubits = tuple(check_integer(f"Each qubit of {name}", qubit, 0, top) for qubit in listed)
+    if faulty := sorted(set(qubits) - chip.usable):
+        raise ValueError(
+            f"{name} must use working qubits, but the device lists {faulty} as faulty."
+        )
+    return qubits
+
+
+def _parts(reservoir: Reservoir) -> list[list[int]]:
+    """Return the groups of the reservoir's qubits that share no gate with each other."""
+    graph = link_graph(count_links(reservoir.circuit), reservoir.num_qubits)
+    return sorted(sorted(part) for part in rustworkx.connected_components(graph))
+
+
+def _shapes(reservoir: Reservoir, chip: Chip) -> list[Links]:
+    """Return the ways to link the reservoir's qubits: as its gates do, or each part in a line."""
+    gates = count_links(reservoir.circuit)
+    pairs = [pair for part in _parts(reservoir) for pair in pairwise(part)]
+    line = Counter({pair: max(1, gates.total() // len(pairs)) for pair in pairs})
+    if gates.keys() == line.keys():
+        return [gates]
+    return [gates, line] if chip.holds(gates) else [line]
+
+
+class _Search:
+    """The search for places where a reservoir and all of its sources fit."""
+
+    def __init__(self, reservoir: Reservoir, sources: Sequence[Source], chip: Chip) -> None:
+        self.reservoir, self.sources, self.chip = reservoir, sources, chip
+        self.fixed_sites = set().union(*(source.fixed_sites for source in sources))
+        self.parts = _parts(reservoir)
+        self._shapes = _shapes(reservoir, chip)
+        self._steps = StepGates(reservoir.circuit, chip)
+
+    def pack(self, guide: Source, copies: int | None, roomy: bool) -> list[_Choice]:
+        """Take the best places that leave an idle qubit between copies and need no more routing."""
+        chosen: list[_Choice] = []
+        closed: set[int] = set()
+        queues: list[Iterator[Array]] = []
+        while len(chosen) != copies:
+            fresh = not queues
+            if fresh:
+                queues = [
+                    self._candidates(draft, shape, closed, roomy and not chosen)
+                    for draft in guide.drafts
+                    for shape in self._shapes
+                ]
+            judged = [self._first_fitting(queue, closed) for queue in queues]
+            found = [c for c in judged if c and (not chosen or c.gates <= chosen[0].gates)]
+            if found:
+                chosen.append(min(found, key=lambda choice: choice.cost))
+                closed |= chosen[-1].region | self.chip.neighbours(chosen[-1].region)
+            elif fresh:
+                break
+            else:
+                queues = []
+        return chosen
+
+    def _candidates(
+        self, draft: Draft, shape: Links, closed: Collection[int], roomy: bool
+    ) -> Iterator[Array]:
+        """Yield sites for the draft's qubits and then the reservoir's, best first."""
+        reservoir, chip, routes = self.reservoir, self.chip, Routes(self.chip, closed)
+        pattern, first = draft.pattern(chip, routes, reservoir.injections), draft.circuit.num_qubits
+        resets = chip.reset_errors(reservoir.injections)
+        waiting = chip.dephasing(chip.duration("reset")) * (1 - 1 / reservoir.injections)
+        waiting[sorted(self.fixed_sites)] = np.inf
+        for wire in range(reservoir.num_qubits):
+            measured = (wire in reservoir.measured_qubits) / reservoir.injections
+            costs = routes.site_costs + measured * chip.readout_errors
+            if wire < reservoir.num_inputs:
+                pattern.add(Role.INPUT, costs + resets)
+                pattern.link(draft.fed[wire], first + wire, routes.costs, hops=0)
+            else:
+                pattern.add(Role.NODE, costs + waiting)
+        errors = chip.link_errors + chip.gate_errors + chip.gate_errors[:, None]
+        for (a, b), count in shape.items():
+            pattern.link(first + a, first + b, np.where(routes.hops == 1, count * errors, np.inf))
+        sites, costs = embed(pattern, routes)
+        # The search lets an input pass through a node, which it must in fact go round.
+        nodes = sites[:, first + reservoir.num_inputs :]
+        for wire, qubit in enumerate(draft.fed):
+            start, end = sites[:, [qubit]], sites[:, [first + wire]]
+            through = routes.hops[start, nodes] + routes.hops[nodes, end] == routes.hops[start, end]
+            costs = costs + SWAP_COST * through.any(axis=1)
+        order = np.argsort(costs, kind="stable")
+        sites, costs = sites[order], costs[order]
+        if roomy and len(sites):
+            yield sites[self._roomiest(sites[:, first:], costs)]
+        yield from sites
+
+    def _roomiest(self, layouts: Array, costs: Array) -> int:
+        """Prefer a place that a long chain can run through, if it costs less than the SWAPs."""
+        chip, inputs = self.chip, self.reservoir.num_inputs
+        free = len(chip.usable) - self.reservoir.num_nodes
+        enough = min(free, max(free // 2, inputs + max(inputs, _FEW_ANCILLAS)))
+        swap_error = GATES_PER_SWAP * np.median(chip.link_errors[chip.link_errors < 1])
+        best = (np.inf, np.inf, 0)
+        for index, (layout, cost) in enumerate(zip(layouts.tolist(), costs, strict=True)):
+            if best[0] == 0 and cost >= best[1]:
+                break
+            room = len(chip.reachable(layout[:1], layout[inputs:], enough))
+            ends = chip.neighbours([layout[0], layout[inputs - 1]]).difference(layout)
+            exits = sum(len(chip.reachable([end], layout, enough)) >= enough for end in ends)
+            best = min(best, (max(enough - room, 0), cost + swap_error * max(2 - exits, 0), index))
+        return best[2]
+
+    def _first_fitting(self, queue: Iterator[Array], closed: set[int]) -> _Choice | None:
+        """Return the next place that is still free, and that every source can reach."""
+        free = (sites for sites in queue if closed.isdisjoint(sites.tolist()))
+        layouts = (tuple(sites[-self.reservoir.num_qubits :].tolist()) for sites in free)
+        judged = (self.judge(layout, closed) for layout in islice(layouts, _MAX_TRIES))
+        return next(filter(None, judged), None)
+
+    def judge(self, layout: Qubits, closed: set[int]) -> _Choice | None:
+        """Fit every source to a layout, as a later run on that layout will."""
+        inputs, injections = self.reservoir.num_inputs, self.reservoir.injections
+        routes = Routes(self.chip, closed.union(layout[inputs:]))
+        tried = [
+            source.fit(self.chip, routes, layout[:inputs], injections) for source in self.sources
         ]
-        if not options:
+        fits = [fit for fit in tried if fit]
+        if len(fits) < len(tried):
             return None
-        placed[wire] = min(options)[-1]
-        region.append(placed[wire])
-        waiting.remove(wire)
-    if len(region) > 1 and not chip.coupling(region).is_connected():
-        return None
-    return tuple(placed[wire] for wire in sorted(placed))
+        step = self._steps.routing_gates(layout) if len(self._shapes) > 1 else 0
+        return _Choice(
+            layout,
+            set(layout).union(*(fit.region for fit in fits)),
+            sum(fit.cost for fit in fits) + step * SWAP_COST / GATES_PER_SWAP,
+            sum(fit.gates for fit in fits) + step,
+        )

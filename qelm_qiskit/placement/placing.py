@@ -2,37 +2,44 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit, transpile
-from qiskit.circuit import CONTROL_FLOW_OP_NAMES
+from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.providers import BackendV2
-from qiskit.transpiler import CouplingMap, Target, TranspilerError
-from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
+from qiskit.transpiler import PassManager, Target, TranspilerError
 
+from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import OUTCOME_REGISTER, Experiment
+from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.provenance import Layout
-from qelm_qiskit.placement.chip import Chip
-from qelm_qiskit.placement.layouts import Qubits, add_ancillas, check_layouts, choose_layouts
-from qelm_qiskit.placement.timing import duration, in_device_time, schedule, ticks
-from qelm_qiskit.support.checks import check_choice, check_integer, describe
-
-
-class _Transpiled(NamedTuple):
-    prepare: QuantumCircuit
-    step: QuantumCircuit
+from qelm_qiskit.placement.chip import Chip, Qubits, linking_gates
+from qelm_qiskit.placement.layouts import (
+    check_initial_layout,
+    check_layouts,
+    choose_layouts,
+    fit_copies,
+)
+from qelm_qiskit.placement.sources import Source, draft_source
+from qelm_qiskit.placement.timing import duration, schedule, ticks
+from qelm_qiskit.placement.transpiling import StepGates, count_links
+from qelm_qiskit.support.checks import Array, check_choice, check_integer, check_type, describe
 
 
 class _Part(NamedTuple):
+    """One copy of one experiment, before it is assembled. `prepare` acts on `wires`."""
+
     qubits: Qubits
     target: Target
+    wires: list[int]
     prepare: QuantumCircuit
     step: QuantumCircuit
+    routing_gates: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +53,7 @@ class Copy:
         unscheduled: The same without those delays.
         step_digest: A digest of the reservoir's native gates.
         preparation_error: The summed error rates of the gates that prepare one input.
+        routing_gates: The two-qubit gates that routing added to one shot.
     """
 
     qubits: Qubits
@@ -54,6 +62,7 @@ class Copy:
     unscheduled: QuantumCircuit
     step_digest: str
     preparation_error: float
+    routing_gates: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +73,20 @@ class Placement:
     chip: Chip
     copies: tuple[Copy, ...]
     preparation_time: float
+    _choose_layouts: Callable[[int | None], list[Qubits]]
+
+    @property
+    def routing_gates(self) -> int:
+        """The two-qubit gates that routing added to one shot, in the copy that got most."""
+        return max(copy.routing_gates for copy in self.copies)
+
+    @cached_property
+    def max_copies(self) -> int:
+        """How many copies `copies="max"` would run of the experiments placed together."""
+        try:
+            return len(self._choose_layouts(None))
+        except ValueError:  # Only the caller's own layout fits.
+            return len(self.copies)
 
     @property
     def layout(self) -> Layout:
@@ -125,7 +148,7 @@ class Placement:
 def is_device(backend: BackendV2) -> bool:
     """Return whether a backend has particular qubits, and is not just an ideal simulator."""
     target = backend.target
-    return "measure" in target and any(None not in target[name] for name in _linking_gates(target))
+    return "measure" in target and any(None not in target[name] for name in linking_gates(target))
 
 
 def place(
@@ -134,9 +157,13 @@ def place(
     layout: Any = None,
     copies: int | str = 1,
     reset: str = "reset",
+    pass_manager: PassManager | None = None,
+    initial_layout: Any = None,
 ) -> Placement:
     """Choose or check physical qubits, and transpile and schedule the experiment on them."""
-    return place_together([experiment], backend, layout, copies, reset)[0]
+    return place_together(
+        [experiment], backend, layout, copies, reset, pass_manager, initial_layout
+    )[0]
 
 
 def place_together(
@@ -145,11 +172,14 @@ def place_together(
     layout: Any = None,
     copies: int | str = 1,
     reset: str = "reset",
+    pass_manager: PassManager | None = None,
+    initial_layout: Any = None,
 ) -> list[Placement]:
     """Place experiments of one reservoir so that all of them make the same measurement.
 
     They get the same qubits and gates for the reservoir, and its nodes wait between injections
     for as long as the slowest of them takes to reset its qubits and prepare an input.
+    `pass_manager` and `initial_layout` apply only to the user's own circuits.
     """
     if isinstance(copies, str) and copies != "max":
         raise ValueError(f"copies must be an integer or 'max', got {describe(copies)}.")
@@ -173,128 +203,118 @@ def place_together(
             f"backend must support mid-circuit reset for this experiment, got {backend.name}, "
             "which does not. Choose another device, or use one injection."
         )
-    if layout is None:
-        widest = max(experiments, key=lambda each: len(each.preparation_wires))
-        layouts = choose_layouts(widest, chip, count)
-    else:
-        layouts = check_layouts(layout, reservoir, chip)
-        if count not in (1, None, len(layouts)):
-            raise ValueError(
-                f"layout must hold one list of qubits for each of the {count} copies, "
-                f"got {len(layouts)}."
-            )
+    layouts = None if layout is None else check_layouts(layout, reservoir, chip)
+    if layouts and count not in (1, None, len(layouts)):
+        raise ValueError(
+            f"layout must hold one list of qubits for each of the {count} copies, "
+            f"got {len(layouts)}."
+        )
     try:
-        parts = [_transpile_copies(each, chip, layouts) for each in experiments]
+        sources = _draft_sources(experiments, chip, pass_manager, initial_layout)
+        several = len(layouts) if layouts else count or 1
+        if several > 1 and any(source.fixed_sites for source in sources):
+            raise ValueError(
+                "copies must be 1 where initial_layout or pass_manager chooses the qubits of the "
+                f"circuit, got {several}."
+            )
+        own = any(each.preparation_kind == "own" for each in experiments)
+        choose = partial(choose_layouts, reservoir, sources, chip, own=own)
+        parts = _transpile(experiments, sources, chip, layouts or choose(count))
         wanted_time = layout.preparation_time if isinstance(layout, Layout) else 0.0
-        return _synchronise(experiments, chip, parts, wanted_time)
+        seconds, pauses = _pauses(parts, reservoir, chip, wanted_time)
+        return [
+            Placement(each, chip, tuple(map(partial(_assemble, each), row, pause)), seconds, choose)
+            for each, row, pause in zip(experiments, parts, pauses, strict=True)
+        ]
     except TranspilerError as error:
         raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
 
 
-def _transpile_copies(experiment: Experiment, chip: Chip, layouts: list[Qubits]) -> list[_Part]:
-    # Copies with the same links share one transpilation.
-    by_links: dict[tuple[tuple[int, int], ...], _Transpiled] = {}
-    parts = []
-    for qubits in add_ancillas(experiment, chip, layouts):
-        links = tuple(chip.coupling(qubits).get_edges())
-        if links not in by_links:
-            by_links[links] = _transpile_experiment(experiment, chip, qubits)
-        parts.append(_Part(qubits, chip.cut(qubits), *by_links[links]))
-    return parts
-
-
-def _synchronise(
-    experiments: Sequence[Experiment], chip: Chip, parts: list[list[_Part]], wanted_time: float
-) -> list[Placement]:
-    """Assemble each copy of each experiment, with a pause before the resets of quicker ones."""
-    waits, seconds, extra = np.zeros((len(parts), len(parts[0]))), 0.0, 0.0
-    if experiments[0].reservoir.injections > 1:  # Otherwise nodes wait in zero, which is harmless.
-        for row, (experiment, copies) in enumerate(zip(experiments, parts, strict=True)):
-            waits[row] = [_wait(experiment, part) for part in copies]
-        seconds = float(waits.max())
-        if ticks(wanted_time - seconds, chip.target) > 0:
-            seconds, extra = wanted_time, wanted_time - seconds
-    pauses = waits.max(axis=0) - waits + extra
-    return [
-        Placement(
-            experiment, chip, tuple(map(partial(_assemble, experiment), copies, row)), seconds
+def _draft_sources(
+    experiments: Sequence[Experiment], chip: Chip, pass_manager: Any, initial_layout: Any
+) -> list[Source]:
+    own = [each for each in experiments if each.preparation_kind == "own"]
+    if not own and not (pass_manager is None and initial_layout is None):
+        raise ValueError(
+            "pass_manager and initial_layout need a circuit of your own, got states. Pass a "
+            "Preparation, or choose the reservoir's qubits with layout."
         )
-        for experiment, copies, row in zip(experiments, parts, pauses, strict=True)
+    if pass_manager is not None:
+        check_type("pass_manager", pass_manager, PassManager)
+    if initial_layout is not None:
+        width = max(each.preparation.circuit.num_qubits for each in own)
+        initial_layout = check_initial_layout(initial_layout, width, chip)
+    return [
+        draft_source(
+            each.preparation, chip, *((pass_manager, initial_layout) if each in own else ())
+        )
+        for each in experiments
     ]
 
 
-def _wait(experiment: Experiment, part: _Part) -> float:
+def _transpile(
+    experiments: Sequence[Experiment], sources: list[Source], chip: Chip, layouts: list[Qubits]
+) -> list[list[_Part]]:
+    """Transpile the preparations and the step apart, so that neither can change the other."""
+    reservoir = experiments[0].reservoir
+    steps = StepGates(reservoir.circuit, chip)
+    parts: list[list[_Part]] = []
+    for experiment, source in zip(experiments, sources, strict=True):
+        parts.append([])
+        for layout, fit in zip(layouts, fit_copies(reservoir, source, chip, layouts), strict=True):
+            qubits = (*layout, *fit.region[reservoir.num_inputs :])
+            wires = experiment.wires_for(len(fit.region))
+            prepare = fit.transpiled(chip, [qubits[wire] for wire in wires])
+            added = max(count_links(prepare).total() - source.unrouted_gates, 0)
+            routing = reservoir.injections * (added + steps.routing_gates(layout))
+            parts[-1].append(
+                _Part(qubits, chip.cut(qubits), wires, prepare, steps.on(layout), routing)
+            )
+    return parts
+
+
+def _pauses(
+    parts: list[list[_Part]], reservoir: Reservoir, chip: Chip, wanted_time: float
+) -> tuple[float, Array]:
+    """Return the nodes' wait, and the pause `(experiments, copies)` that makes it up."""
+    if reservoir.injections == 1:  # The nodes wait in zero, which is harmless.
+        return 0.0, np.zeros((len(parts), len(parts[0])))
+    waits = np.array([[_wait(part, reservoir.num_inputs) for part in row] for row in parts])
+    seconds, pauses = float(waits.max()), waits.max(axis=0) - waits
+    if ticks(wanted_time - seconds, chip.target) > 0:
+        return wanted_time, pauses + (wanted_time - seconds)
+    return seconds, pauses
+
+
+def _wait(part: _Part, num_inputs: int) -> float:
     """Return the seconds between two steps, beyond those that the inputs' own resets take."""
-    wires = experiment.preparation_wires
-    between = QuantumCircuit(len(part.qubits), part.prepare.num_clbits)
-    between.reset(range(experiment.reservoir.num_inputs))
-    unavoidable = duration(between, part.target)
-    between.clear()
-    between.reset(wires)
-    between.compose(part.prepare, wires, inplace=True)
-    return max(duration(between, part.target) - unavoidable, 0.0)
+    inputs, between = QuantumCircuit(num_inputs), QuantumCircuit(len(part.wires))
+    inputs.reset(inputs.qubits)
+    between.reset(between.qubits)
+    append_with_fresh_bits(between, part.prepare, range(len(part.wires)))
+    return max(duration(between, part.target, part.wires) - duration(inputs, part.target), 0.0)
 
 
 def _assemble(experiment: Experiment, part: _Part, pause: float) -> Copy:
-    qubits, target, prepare, step = part
-    circuit = experiment.assemble(prepare, step, ticks(pause, target))
-    error = _gate_error(prepare, target, experiment.preparation_wires)
-    return Copy(qubits, target, schedule(circuit, target), circuit, circuit_digest(step), error)
+    circuit = experiment.assemble(part.prepare, part.step, ticks(pause, part.target))
+    return Copy(
+        part.qubits,
+        part.target,
+        schedule(circuit, part.target),
+        circuit,
+        circuit_digest(part.step),
+        _gate_error(part.prepare, part.target, part.wires),
+        part.routing_gates,
+    )
 
 
 def _gate_error(circuit: QuantumCircuit, target: Target, wires: list[int]) -> float:
     total = 0.0
-    for entry in circuit.data:
-        on = tuple(wires[circuit.find_bit(qubit).index] for qubit in entry.qubits)
+    for entry, qubits in located(circuit):
+        on = tuple(wires[qubit] for qubit in qubits)
         total += getattr(target.get(entry.name, {}).get(on), "error", None) or 0.0
     return total
 
 
-def _linking_gates(target: Target) -> list[str]:
-    operations = {name: target.operation_from_name(name) for name in target.operation_names}
-    return [name for name, op in operations.items() if getattr(op, "num_qubits", None) == 2]
-
-
 def _register_name(name: str, copy: int) -> str:
     return f"{name}_{copy}" if copy else name
-
-
-def _transpile_experiment(experiment: Experiment, chip: Chip, qubits: Qubits) -> _Transpiled:
-    """Transpile the preparation and the step apart, so that neither can change the other."""
-    reservoir, preparation = experiment.reservoir, experiment.preparation
-    wires = experiment.preparation_wires
-    own = qubits[: reservoir.num_qubits]
-    step = _transpile_in_place(reservoir.circuit, chip, chip.coupling(own), range(len(own)))
-    coupling = chip.coupling([qubits[wire] for wire in wires])
-    prepare = _transpile_in_place(preparation.circuit, chip, coupling, preparation.qubits)
-    return _Transpiled(prepare, step)
-
-
-def _transpile_in_place(
-    circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap, kept: Any
-) -> QuantumCircuit:
-    """Transpile so that the `kept` qubits end on the wires where they began.
-
-    The transpiler is shown no error rates, so a new calibration cannot change its gates.
-    """
-    control_flow = CONTROL_FLOW_OP_NAMES.intersection(chip.target.operation_names)
-    gates = chip.gates
-    if "rzz" not in circuit.count_ops() and set(_linking_gates(chip.target)) != {"rzz"}:
-        # Given the choice, the transpiler makes rzz gates with angles that a device refuses.
-        gates = [name for name in gates if name != "rzz"]
-    settings = {
-        "basis_gates": [*gates, *sorted(control_flow), "measure", "reset", "delay"],
-        "coupling_map": coupling if coupling.size() > 1 else None,
-        "initial_layout": list(range(circuit.num_qubits)),
-        "qubits_initially_zero": False,
-        "seed_transpiler": 0,
-    }
-    routed = transpile(in_device_time(circuit, chip.target), optimization_level=2, **settings)
-    final = routed.layout.final_index_layout()
-    if all(final[qubit] == qubit for qubit in kept):
-        return routed
-    restored = QuantumCircuit(routed.qubits, routed.clbits, *routed.cregs).compose(routed)
-    swapper = ApproximateTokenSwapper(coupling.graph.to_undirected(multigraph=False), seed=0)
-    for pair in swapper.map({final[qubit]: qubit for qubit in kept}):
-        restored.swap(*pair)
-    return transpile(restored, optimization_level=2, routing_method="none", **settings)

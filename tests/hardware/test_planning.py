@@ -13,7 +13,6 @@ from qiskit_ibm_runtime import fake_provider
 
 import qelm_qiskit as qelm
 from qelm_qiskit.hardware import limits
-from qelm_qiskit.placement import placing as placement
 from tests import oracle
 from tests.hardware.experiment import RESERVOIR, SHOTS, STATES, submit
 
@@ -52,13 +51,10 @@ def test_the_figures_of_a_plan():
     assert json.loads(json.dumps(planned.to_json()))["jobs"] == 3
 
 
-def test_ten_thousand_states_take_one_transpilation(manila, monkeypatch):
-    calls, transpile = [], placement._transpile_experiment
-    monkeypatch.setattr(
-        placement, "_transpile_experiment", lambda *given: calls.append(1) or transpile(*given)
-    )
-    planned = plan(manila, states=qelm.random_states(10_000, seed=1))
-    assert (len(calls), planned.values.shape) == (1, (10_000, planned.circuit.num_parameters))
+def test_ten_thousand_states_share_one_circuit(manila):
+    few, many = (plan(manila, states=qelm.random_states(n, seed=1)) for n in (2, 10_000))
+    assert many.circuit.count_ops() == few.circuit.count_ops()
+    assert many.values.shape == (10_000, many.circuit.num_parameters)
 
 
 def test_the_plans_circuit_is_the_one_simulated(manila):

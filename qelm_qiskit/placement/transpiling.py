@@ -1,0 +1,180 @@
+"""Circuits in a device's own gates, with chosen qubits ending on chosen wires."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+from qiskit import QuantumCircuit, QuantumRegister, transpile
+from qiskit.circuit import CONTROL_FLOW_OP_NAMES, CircuitInstruction
+from qiskit.transpiler import CouplingMap
+from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
+
+from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.placement.chip import Chip, Qubits, linking_gates
+from qelm_qiskit.placement.timing import in_device_time
+
+
+def operations(circuit: QuantumCircuit) -> Iterator[tuple[CircuitInstruction, Qubits]]:
+    """Yield each instruction that acts on qubits, those in branches too, with their indices."""
+    for entry, qubits in located(circuit):
+        if entry.is_control_flow():
+            for block in entry.operation.blocks:
+                for inner, on in operations(block):
+                    yield inner, tuple(qubits[index] for index in on)
+        elif qubits and entry.name != "barrier":
+            yield entry, qubits
+
+
+def count_links(circuit: QuantumCircuit) -> Counter[tuple[int, int]]:
+    """Count the gates on each pair of qubits. A wider gate counts as a line."""
+    return Counter(link for _, qubits in operations(circuit) for link in pairwise(sorted(qubits)))
+
+
+def final_positions(circuit: QuantumCircuit) -> list[int]:
+    """Return the wire on which each qubit of the original ends in a transpiled circuit."""
+    layout = circuit.layout
+    return layout.final_index_layout() if layout else list(range(circuit.num_qubits))
+
+
+def to_native(
+    circuit: QuantumCircuit,
+    chip: Chip,
+    coupling: CouplingMap | None = None,
+    start: Sequence[int] | None = None,
+) -> QuantumCircuit:
+    """Transpile for these links, or for any, with the qubits starting on the given wires."""
+    settings = _settings(circuit, chip, coupling, start)
+    return transpile(in_device_time(circuit, chip.target), **settings)
+
+
+class StepGates:
+    """A reservoir's step in a device's gates. Layouts with the same links share them."""
+
+    def __init__(self, step: QuantumCircuit, chip: Chip) -> None:
+        self._step, self._chip = step, chip
+        self._by_links: dict[tuple[tuple[int, int], ...], QuantumCircuit] = {}
+
+    def on(self, layout: Qubits) -> QuantumCircuit:
+        """Return the gates on a layout, with every qubit ending on the wire where it began."""
+        coupling = self._chip.coupling(layout)
+        links = tuple(coupling.get_edges())
+        if links not in self._by_links:
+            self._by_links[links] = self._transpile(coupling)
+        return self._by_links[links]
+
+    def routing_gates(self, layout: Qubits) -> int:
+        """Return the two-qubit gates that the step has only because of the layout's links."""
+        return max(count_links(self.on(layout)).total() - self._unrouted_gates, 0)
+
+    @cached_property
+    def _unrouted_gates(self) -> int:
+        return count_links(_in_place(self._step, self._chip, None)).total()
+
+    def _transpile(self, coupling: CouplingMap) -> QuantumCircuit:
+        # Stored readouts hold only for these very gates, so the recipe must not change.
+        step, wires = self._step, range(self._step.num_qubits)
+        routed = to_native(step, self._chip, coupling, wires)
+        moves = {wire: qubit for qubit, wire in enumerate(final_positions(routed))}
+        if not (swaps := _swaps(coupling, moves)):
+            return routed
+        restored = QuantumCircuit(routed.qubits, routed.clbits, *routed.cregs).compose(routed)
+        for pair in swaps:
+            restored.swap(*pair)
+        return _in_place(restored, self._chip, coupling)
+
+
+def transpile_source(
+    source: QuantumCircuit,
+    chip: Chip,
+    coupling: CouplingMap,
+    start: Qubits,
+    goals: Mapping[int, int],
+    verbatim: bool,
+) -> QuantumCircuit:
+    """Transpile a source whose qubits `start` on given wires, so that some end on their `goals`.
+
+    All wires begin in zero and only the input is used, so the other qubits may end anywhere.
+    """
+    wires = range(coupling.size())
+    routed = on_wires(source, len(wires), start)
+    if not verbatim:
+        routed = to_native(routed, chip, coupling, wires)
+    final = final_positions(routed)
+    swaps = _swaps(coupling, {final[start[qubit]]: goal for qubit, goal in goals.items()})
+    routed = on_wires(routed, len(wires))
+    if not swaps:
+        return routed
+    if verbatim:
+        moves = QuantumCircuit(len(wires))
+        for pair in swaps:
+            moves.swap(*pair)
+        return routed.compose(_in_place(moves, chip, coupling))
+    return _in_place(_swap_early(routed, swaps), chip, coupling)
+
+
+def on_wires(circuit: QuantumCircuit, width: int, wires: Qubits | None = None) -> QuantumCircuit:
+    """Return a circuit on some wires of one register, without its record of any transpilation."""
+    wide = QuantumCircuit(QuantumRegister(width, "q"), circuit.clbits, *circuit.cregs)
+    return wide.compose(circuit, wires)
+
+
+def _settings(
+    circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap | None, start: Sequence[int] | None
+) -> dict[str, Any]:
+    """The transpiler is shown no error rates, so a new calibration cannot change its gates."""
+    control_flow = CONTROL_FLOW_OP_NAMES.intersection(chip.target.operation_names)
+    gates = chip.gates
+    if "rzz" not in circuit.count_ops() and set(linking_gates(chip.target)) != {"rzz"}:
+        # Given the choice, the transpiler makes rzz gates with angles that a device refuses.
+        gates = [name for name in gates if name != "rzz"]
+    return {
+        "basis_gates": [*gates, *sorted(control_flow), "measure", "reset", "delay"],
+        "coupling_map": coupling if coupling is not None and coupling.get_edges() else None,
+        "initial_layout": None if start is None else list(start),
+        "qubits_initially_zero": False,
+        "optimization_level": 2,
+        "seed_transpiler": 0,
+    }
+
+
+def _swaps(coupling: CouplingMap, moves: Mapping[int, int]) -> list[tuple[int, int]]:
+    if all(wire == goal for wire, goal in moves.items()):
+        return []
+    swapper = ApproximateTokenSwapper(coupling.graph.to_undirected(multigraph=False), seed=0)
+    return list(swapper.map(moves))
+
+
+def _swap_early(circuit: QuantumCircuit, swaps: list[tuple[int, int]]) -> QuantumCircuit:
+    """Add SWAPs before the last rotations, where they are cheapest.
+
+    Right after a CZ on its link a SWAP adds one gate, and with a qubit still in zero it takes two.
+    """
+    body, rotations, busy = [], [], set()
+    for entry, qubits in reversed(list(located(circuit))):
+        if len(qubits) == 1 and entry.is_standard_gate() and qubits[0] not in busy:
+            rotations.append((entry, qubits[0]))
+        else:
+            body.append(entry)
+            busy.update(qubits)
+    swapped, origin = circuit.copy_empty_like(), list(range(circuit.num_qubits))
+    for entry in reversed(body):
+        swapped.append(entry)
+    for a, b in swaps:
+        if busy.issuperset([origin[a], origin[b]]):
+            swapped.swap(a, b)
+        elif not busy.isdisjoint([origin[a], origin[b]]):
+            full, empty = (a, b) if origin[a] in busy else (b, a)
+            swapped.cx(full, empty)
+            swapped.cx(empty, full)
+        origin[a], origin[b] = origin[b], origin[a]
+    for entry, wire in reversed(rotations):
+        swapped.append(entry.operation, [origin.index(wire)])
+    return swapped
+
+
+def _in_place(circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap | None) -> QuantumCircuit:
+    """Transpile a routed circuit, whose SWAPs must be made and not merely noted as new labels."""
+    settings = _settings(circuit, chip, coupling, range(circuit.num_qubits))
+    return transpile(in_device_time(circuit, chip.target), routing_method="none", **settings)
