@@ -1,5 +1,6 @@
 """The whole experiment as one circuit: prepare, interact, reset, repeat, measure."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeAlias
 
@@ -8,10 +9,10 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.quantum.states import StatesLike, as_states
+from qelm_qiskit.quantum.states import StatesLike, all_pure, as_states
 from qelm_qiskit.support.checks import Array, check_type
 
-Inputs: TypeAlias = StatesLike | Preparation
+Inputs: TypeAlias = StatesLike | Preparation | Sequence[Preparation]
 
 OUTCOME_REGISTER = "meas"
 
@@ -53,8 +54,7 @@ class Experiment:
         """`"own"` for a user's circuit, and `"purified"` or `"pure"` with or without ancillas."""
         if isinstance(self.inputs, Preparation):
             return "own"
-        wide = self.preparation.circuit.num_qubits > self.reservoir.num_inputs
-        return "purified" if wide else "pure"
+        return "pure" if all_pure(self.inputs) and not self._purify else "purified"
 
     def wires_for(self, width: int) -> list[int]:
         """Return the wire of each qubit of the preparation, which routing may have widened.
@@ -72,6 +72,10 @@ class Experiment:
     def values(self, circuit: QuantumCircuit) -> Array:
         """Return one row per input for the parameters of a circuit made from this experiment."""
         return select_columns(self.preparation.values, self.preparation.circuit, circuit)
+
+    def source_at(self, injection: int, prepare: QuantumCircuit) -> QuantumCircuit:
+        """Return the preparation as one injection runs it. For inputs, all run the same."""
+        return prepare
 
     def assemble(
         self, prepare: QuantumCircuit, step: QuantumCircuit, pause: int = 0
@@ -94,13 +98,21 @@ class Experiment:
                 if pause:  # Before the reset, it leaves the next input as it is.
                     circuit.delay(pause, wires)
                 circuit.reset(sorted(wires))
-            append_with_fresh_bits(circuit, prepare, wires)
+            append_with_fresh_bits(circuit, self.source_at(injection, prepare), wires)
             # Barriers keep the step's gates and timing the same whatever prepares the input.
             circuit.barrier()
             circuit.compose(step, range(reservoir.num_qubits), inplace=True)
             circuit.barrier()
         circuit.measure(reservoir.measured_qubits, outcome)
         return circuit
+
+
+def experiments_for(reservoir: Reservoir, states: Inputs) -> tuple[Experiment, ...]:
+    """Return one experiment for each of a list of `Preparation`s, or one for any other inputs."""
+    if isinstance(states, list | tuple) and any(isinstance(each, Preparation) for each in states):
+        name = "Beside a Preparation, each of states"
+        return tuple(Experiment(reservoir, check_type(name, each, Preparation)) for each in states)
+    return (Experiment(reservoir, states),)
 
 
 def build_circuit(reservoir: Reservoir, states: Inputs) -> tuple[QuantumCircuit, Array]:

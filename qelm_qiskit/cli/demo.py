@@ -34,7 +34,7 @@ def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> No
     import numpy as np
     from matplotlib.figure import Figure
 
-    from qelm_qiskit.simulation.backends import named_backend
+    from qelm_qiskit.runners.kinds import named_backend
     from qelm_qiskit.support.checks import make_rng
 
     if output.suffix.lower() not in (".png", ".pdf", ".svg"):

@@ -130,9 +130,9 @@ def collect(
         "outcomes": data.num_outcomes,
         "shots": int(data.shots.min()),
         "backend": data.provenance.backend,
-        "simulated": data.provenance.details["simulated"],
+        "simulated": data.provenance.simulated,
         "layout": data.layout,
-        "job_ids": data.provenance.details["job_ids"],
+        "job_ids": list(data.provenance.job_ids or ()),
     }
     show_figures(figures, as_json)
 
@@ -157,15 +157,15 @@ def cancel(folder: Path, account: str | None, as_json: bool) -> None:
 
 def _build(options: dict[str, Any], force: bool) -> tuple[Setup, dict[str, Any]]:
     """Return the experiment, and the keyword arguments that `plan` and `submit` share."""
-    from qelm_qiskit.hardware.account import resolve_device
-    from qelm_qiskit.simulation.backends import is_ibm
+    from qelm_qiskit.runners.resolve import resolve_device
 
     if options["shots"] is None:
         raise ValueError("--shots must be a number on a device, got 'exact'.")
     runtime_options = _runtime_options(options)
-    device = resolve_device(options["backend"], options["account"])
+    runner = resolve_device(options["backend"], account=options["account"])
+    device = runner.backend
     # A design for today's calibration would be another reservoir when the command is repeated.
-    setup = build_experiment(options, None if is_ibm(device) else device, force=force)
+    setup = build_experiment(options, device if runner.simulated else None, force=force)
     settings = {"backend": device, "options": runtime_options, "reset": options["reset"]}
     return setup, {**setup.settings, **settings}
 

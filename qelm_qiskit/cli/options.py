@@ -1,6 +1,7 @@
 """The options that describe an experiment, which `run`, `plan` and `submit` share."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,6 +33,24 @@ class _CountOr(click.ParamType):
         if not str(value).isdecimal() or int(value) < 1:
             self.fail(f"must be a positive whole number or {self.word!r}, got {value!r}.")
         return int(value)
+
+
+class _Share(click.ParamType):
+    """Calibration's share of the executions, or on or off."""
+
+    name = "on|off|SHARE"
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return self.name
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        words = {"on": True, "true": True, "off": False, "false": False}
+        if str(value).lower() in words:
+            return words[str(value).lower()]
+        with suppress(ValueError):
+            if 0 <= float(value) < 1:
+                return float(value)
+        self.fail(f"must be on, off, or a share from 0 to below 1, got {value!r}.")
 
 
 def _option(name: str, text: str, kind: Any = None, **settings: Any) -> Callable[[Any], Any]:
@@ -85,6 +104,12 @@ _OPTIONS = [
         metavar="NAME=...|FILE",
     ),
     _option("--shots", "Shots per state.", _CountOr("exact", None), default=4096),
+    _option(
+        "--calibration",
+        "Add calibration rows, or give their share of the executions.  "
+        "[default: on for --input-circuit with noise]",
+        _Share(),
+    ),
     _option("--seed", "Seeds the states and the shots, not the reservoir.", _SEED, default=0),
     _option(
         "--layout",
@@ -101,7 +126,7 @@ class Setup(NamedTuple):
     Attributes:
         reservoir: The reservoir, designed if that was asked for.
         states: Density matrices, or a `Preparation`.
-        settings: `shots`, `seed`, `layout` and `copies`.
+        settings: `shots`, `calibration`, `seed`, `layout` and `copies`.
         labels: The values of an input circuit's parameters, by name.
     """
 
@@ -149,7 +174,8 @@ def build_experiment(
         )
     if options["save_reservoir"]:
         save_reservoir(reservoir, options["save_reservoir"], force=force)
-    settings = {"shots": options["shots"], "seed": seed, "layout": layout}
+    settings = {name: options[name] for name in ("shots", "calibration")}
+    settings.update(seed=seed, layout=layout)
     return Setup(reservoir, states, {**settings, "copies": options["copies"] or 1}, labels)
 
 

@@ -37,7 +37,7 @@ Example:
 @json_option
 def run(output: Path, backend: str, force: bool, as_json: bool, **options: Any) -> None:
     """Simulate an experiment, and save its counts as a dataset."""
-    from qelm_qiskit.simulation.backends import named_backend
+    from qelm_qiskit.runners.kinds import named_backend
 
     check_dataset_name(output)
     check_outputs([output], [*input_files(options), options["save_reservoir"]], force=force)

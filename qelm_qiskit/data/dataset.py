@@ -1,7 +1,7 @@
 """Measured outcomes, with the states that gave them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.calibration import Calibration
 from qelm_qiskit.data.counts import counts_matrix, is_qiskit_counts
+from qelm_qiskit.data.migrations import executions_in_version_1
 from qelm_qiskit.data.provenance import Layout, Provenance
 from qelm_qiskit.quantum.states import StatesLike, as_states
 from qelm_qiskit.support.checks import (
@@ -234,6 +235,9 @@ class Dataset:
                 "calibration": Calibration.from_arrays(arrays),
                 "tapped": header.get("tapped"),
             }
+            if header["version"] == 1 and details["provenance"] and "counts" in arrays:
+                executions = executions_in_version_1(header["provenance"], arrays["counts"])
+                details["provenance"] = replace(details["provenance"], executions=executions)
             if "probabilities" in arrays:
                 return cls.from_probabilities(arrays["probabilities"], **details)
             return cls(arrays["counts"], **details)

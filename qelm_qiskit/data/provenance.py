@@ -1,18 +1,33 @@
 """Where a dataset came from, and whether two datasets came from the same measurement."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
-from typing import Any, Self
+from typing import Any, NoReturn, Self
+
+from qelm_qiskit.data.migrations import record_from_version_1
+from qelm_qiskit.support.frozen import frozen, thawed
 
 # Travels with a job whose rows are out of order, so that its raw result is never taken for counts.
 SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
 
+# The entries of a stored record that are plain JSON values. Each is also a field of `Provenance`.
+_PLAIN_ENTRIES = (
+    *("reservoir", "num_inputs", "num_nodes", "injections", "measure"),
+    *("backend", "backend_kind", "simulated", "noisy", "calibrated_at"),
+    *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
+    *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
+    *("versions", "time"),
+)
+_PREPARATION_ENTRIES = ("kind", "digest", "error", "seconds")
+
 
 class Layout(tuple[Any, ...]):
     """A tuple of the reservoir's physical qubits, or of one such tuple per copy.
+
+    Like any tuple, it equals another that has the same qubits.
 
     Attributes:
         preparation_time: The seconds for which the nodes wait, and decay, while each input is
@@ -28,9 +43,21 @@ class Layout(tuple[Any, ...]):
         cls, qubits: Iterable[Any], preparation_time: float = 0.0, purified: bool = False
     ) -> Self:
         """Make a layout."""
-        layout = super().__new__(cls, qubits)
-        layout.preparation_time, layout.purified = preparation_time, purified
+        layout = super().__new__(cls, frozen(tuple(qubits)))
+        vars(layout).update(preparation_time=preparation_time, purified=purified)
         return layout
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"A Layout is frozen. Make a new one to change its {name}.")
+
+    def __repr__(self) -> str:
+        held = "".join(f", {name}={value!r}" for name, value in vars(self).items())
+        return f"Layout({tuple(self)}{held})"
+
+
+def now() -> str:
+    """Return the time as a record holds it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 @cache
@@ -40,17 +67,56 @@ def _versions() -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class PreparationRecord:
+    """How a run made its inputs.
+
+    Attributes:
+        kind: `"own"` for your circuits, and `"purified"` or `"pure"` for given states made with
+            or without ancillas. None where an old file does not tell.
+        digest: Identifies your circuits and the qubits that they feed in, whatever their values.
+        error: The summed error rates of the gates that prepare one input; of several circuits,
+            the largest. None where unknown.
+        seconds: How long the nodes wait for each later input.
+    """
+
+    kind: str | None = None
+    digest: str | None = None
+    error: float | None = None
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class Provenance:
-    """The record of a run.
+    """The record of a run. What does not apply to it, or is not known, is None.
 
     Attributes:
         reservoir: The reservoir's `fingerprint`.
         backend: The name of the backend or sampler, or `"ideal"`.
         layout: The physical qubit of each qubit of the reservoir circuit, or one such tuple per
-            copy. None where there is no device.
+            copy.
         physical_gates: A digest of the reservoir's gates as the device ran them.
-        details: What else is known, as JSON values: the reservoir's shape, the qubits that
-            prepared the inputs, the reset error, job ids.
+        num_inputs: The reservoir's input qubits.
+        num_nodes: Its nodes.
+        injections: Its injections.
+        measure: Which of its qubits were measured.
+        backend_kind: `"ideal"`, `"aer"`, `"snapshot"`, `"sampler"` or `"ibm"`.
+        simulated: Whether the counts come from a simulation.
+        noisy: Whether there may have been noise other than that of the shots.
+        calibrated_at: When the device's error rates were measured.
+        preparation: How the inputs were made.
+        ancillas: For each copy, the other physical qubits that prepared the inputs.
+        node_t2: The shortest T2 of any node, in seconds.
+        reset: The device's instruction for a reset.
+        reset_error: The simulated chance that a reset fails, or `"readout error"` for that of
+            each qubit.
+        options: The runtime's sampler options that differ from its defaults.
+        shots: The shots asked for each input.
+        calibration: Calibration's share of the executions as asked for, True for the default
+            share, or False if the run had none.
+        seed: The seed as given, or the state in which a generator was given.
+        executions: How often the whole run executed a circuit, calibration included.
+        estimated_seconds: The plan's estimate of the device time.
+        job_ids: The jobs whose shots the dataset holds.
         versions: Package versions.
         time: When the run finished, in ISO 8601 and UTC.
     """
@@ -59,24 +125,65 @@ class Provenance:
     backend: str
     layout: Layout | None = None
     physical_gates: str | None = None
-    details: Mapping[str, Any] = field(default_factory=dict)
-    versions: Mapping[str, str] = field(default_factory=lambda: dict(_versions()))
-    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    _: KW_ONLY
+    num_inputs: int | None = None
+    num_nodes: int | None = None
+    injections: int | None = None
+    measure: str | None = None
+    backend_kind: str | None = None
+    simulated: bool | None = None
+    noisy: bool = False
+    calibrated_at: str | None = None
+    preparation: PreparationRecord = PreparationRecord()
+    ancillas: tuple[tuple[int, ...], ...] | None = None
+    node_t2: float | None = None
+    reset: str | None = None
+    reset_error: float | str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    shots: int | None = None
+    calibration: bool | float = False
+    seed: int | Mapping[str, Any] | None = None
+    executions: int | None = None
+    estimated_seconds: float | None = None
+    job_ids: tuple[str, ...] | None = None
+    versions: Mapping[str, str] = field(default_factory=_versions)
+    time: str = field(default_factory=now)
+
+    def __post_init__(self) -> None:
+        vars(self).update({name: frozen(getattr(self, name)) for name in _PLAIN_ENTRIES})
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """The known facts as a flat dictionary of JSON values. Changing it changes nothing."""
+        facts = {name: thawed(getattr(self, name)) for name in _PLAIN_ENTRIES}
+        facts.update(
+            preparation=self.preparation.kind,
+            preparation_error=self.preparation.error,
+            preparation_time=self.preparation.seconds,
+        )
+        return {name: value for name, value in facts.items() if value is not None}
 
     def to_json(self) -> dict[str, Any]:
         """Return the record as JSON values."""
-        return asdict(self)
+        layout = self.layout
+        return {
+            **{name: thawed(getattr(self, name)) for name in _PLAIN_ENTRIES},
+            "preparation": {name: getattr(self.preparation, name) for name in _PREPARATION_ENTRIES},
+            "layout": layout and thawed(layout),
+            "layout_settings": layout and dict(vars(layout)),
+        }
 
     @classmethod
     def from_json(cls, record: Mapping[str, Any]) -> "Provenance":
-        """Invert `to_json`."""
-        layout = record["layout"]
-        if layout is not None:
-            qubits = (item if isinstance(item, int) else tuple(item) for item in layout)
-            details = record["details"]
-            purified = details.get("preparation") == "purified"
-            layout = Layout(qubits, details.get("preparation_time", 0.0), purified)
-        return cls(**{**record, "layout": layout})
+        """Invert `to_json`. A record of format version 1 is known by its entry `details`."""
+        if "details" in record:
+            record = record_from_version_1(record)
+        made = PreparationRecord(*(record["preparation"][name] for name in _PREPARATION_ENTRIES))
+        return cls(
+            **{name: record[name] for name in _PLAIN_ENTRIES},
+            preparation=made,
+            layout=record["layout"] and Layout(record["layout"], **record["layout_settings"]),
+        )
 
     def difference(self, other: "Provenance") -> str | None:
         """Say how another run's measurement differs from this one's, or return None."""
@@ -92,5 +199,5 @@ class Provenance:
         if self.layout is None:
             return "no device"
         # Pooled counts do not depend on the order of the copies.
-        layout = self.layout if isinstance(self.layout[0], int) else tuple(sorted(self.layout))
-        return f"{layout} on {self.backend}"
+        qubits = self.layout if isinstance(self.layout[0], int) else sorted(self.layout)
+        return f"{tuple(qubits)} on {self.backend}"

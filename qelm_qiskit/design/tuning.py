@@ -11,16 +11,15 @@ from qelm_qiskit.circuits.experiment import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.design.objective import Objective
 from qelm_qiskit.design.search import nudge_angles, search_angles
-from qelm_qiskit.placement.placing import is_device, place
 from qelm_qiskit.quantum.targets import TargetLike, evaluate_target, known_degrees
+from qelm_qiskit.runners.resolve import resolve_model
+from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run
-from qelm_qiskit.simulation.backends import is_aer, named_backend
 from qelm_qiskit.support.checks import (
     Array,
     Seed,
     check_integer,
     check_shots,
-    check_type,
     make_rng,
     warn,
 )
@@ -93,7 +92,7 @@ def design_reservoir(
     """
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     starts, rng = check_integer("starts", starts, maximum=10_000), make_rng(seed)
-    backend = _simulable(backend)
+    model = resolve_model(backend, DeviceSettings(layout=layout))
     labels = _labels(experiment, target)
     baseline = float(labels.var(axis=0).mean())
     if baseline <= 1e-20 * (labels**2).mean():
@@ -105,7 +104,7 @@ def design_reservoir(
 
     def rate(angles: Array | None) -> _Candidate:
         tuned = reservoir if angles is None else objective.tunable.reservoir(angles)
-        table = _probabilities(Experiment(tuned, states), backend, layout)
+        table = model.probabilities(Experiment(tuned, states))
         return _Candidate(best_mse(table, labels, shots), tuned, table, angles)
 
     def fragility(angles: Array) -> float:
@@ -117,11 +116,11 @@ def design_reservoir(
 
     given = rate(None)
     finalists = search_angles(objective, shots, starts, rng, fragility)[
-        : 1 if backend is None else None
+        : 1 if model.backend is None else None
     ]
     best = min([given, *map(rate, finalists)], key=lambda candidate: candidate.mse)
     radius = _FIRST_RADIUS
-    for _ in progress_steps(_ROUNDS if backend else 0, "Adapting to the noise", "round"):
+    for _ in progress_steps(_ROUNDS if model.backend else 0, "Adapting to the noise", "round"):
         objective.assume_noise(run(best.reservoir, states, shots=None).frequencies, best.table)
         angles = objective.tunable.angles if best.angles is None else best.angles
         nudged = rate(nudge_angles(objective, shots, angles, radius))
@@ -150,7 +149,8 @@ def predicted_mse(
     """
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     labels = _labels(experiment, target)
-    return best_mse(_probabilities(experiment, _simulable(backend), layout), labels, shots)
+    model = resolve_model(backend, DeviceSettings(layout=layout))
+    return best_mse(model.probabilities(experiment), labels, shots)
 
 
 def _with_decay(reservoir: Reservoir) -> Reservoir:
@@ -162,13 +162,6 @@ def _with_decay(reservoir: Reservoir) -> Reservoir:
     return replace(reservoir, circuit=circuit.compose(reservoir.circuit))
 
 
-def _simulable(backend: BackendV2 | str | None) -> BackendV2 | None:
-    backend = named_backend(backend) if isinstance(backend, str) else backend
-    if backend is None or is_aer(backend) or is_device(check_type("backend", backend, BackendV2)):
-        return backend
-    return None
-
-
 def _labels(experiment: Experiment, target: TargetLike) -> Array:
     if experiment.states is None:
         raise ValueError("states must be computable, got a Preparation too wide to simulate.")
@@ -176,17 +169,6 @@ def _labels(experiment: Experiment, target: TargetLike) -> Array:
     return evaluate_target(target, experiment.states, len(experiment))[0].reshape(
         len(experiment), -1
     )
-
-
-def _probabilities(experiment: Experiment, backend: BackendV2 | None, layout: Any) -> Array:
-    if backend is None or is_aer(backend):
-        reservoir, inputs = experiment.reservoir, experiment.inputs
-        return run(reservoir, inputs, shots=None, backend=backend, layout=layout).frequencies
-
-    from qelm_qiskit.simulation.device_noise import run_on_device_model
-
-    placement = place(experiment, backend, layout)
-    return np.mean(run_on_device_model(placement, backend, None, make_rng(0), None), axis=0)
 
 
 def _explain_shortfall(reservoir: Reservoir, target: TargetLike, missed: float) -> None:

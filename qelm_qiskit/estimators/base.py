@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
-from qiskit.providers.basic_provider import BasicSimulator
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -17,9 +16,10 @@ from qelm_qiskit.circuits.families import random_reservoir
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.estimators.encoding import Encoder
-from qelm_qiskit.placement.placing import is_device, place
+from qelm_qiskit.runners.resolve import resolve_runner
+from qelm_qiskit.runners.runner import Runner
+from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run
-from qelm_qiskit.simulation.backends import is_aer, is_ibm, is_snapshot, named_backend
 from qelm_qiskit.simulation.shot_noise import draw_shots
 from qelm_qiskit.support.checks import (
     MAX_BYTES,
@@ -89,15 +89,16 @@ class ReservoirEstimator(BaseEstimator):
         self.__dict__.pop("_entropy", None)  # A fit that fails must not leave a mix of two.
         if self.shots is not None:
             check_shots(self.shots)
-        backend = self._permitted_backend()
+        runner = self._permitted_runner(self.layout)
         reservoir_seed, shot_seed = _draw_seeds(self.random_state)
         self.encoder_ = Encoder.fit(X, self.encoding, self.scale)
         self.reservoir_ = self._make_reservoir(self.encoder_.num_qubits, reservoir_seed)
         self.layout_ = self.layout
-        if backend is not None and is_device(backend):
+        if runner.has_qubits:
             # A readout holds only on its own qubits, so a new calibration must not move them.
             experiment = Experiment(self.reservoir_, self.encoder_.inputs(X))
-            self.layout_ = place(experiment, backend, self.layout).layout
+            (placement,) = runner.place([experiment])
+            self.layout_ = placement and placement.layout
         self._entropy = shot_seed
 
     def _make_reservoir(self, num_inputs: int, seed: int) -> Reservoir:
@@ -126,28 +127,24 @@ class ReservoirEstimator(BaseEstimator):
             )
         return reservoir
 
-    def _permitted_backend(self) -> BackendV2 | None:
-        backend = named_backend(self.backend) if isinstance(self.backend, str) else self.backend
-        if backend is None:
-            return None
-        check_type("backend", backend, BackendV2)
-        if is_ibm(backend):
+    def _permitted_runner(self, layout: Any) -> Runner:
+        runner = resolve_runner(self.backend, None, DeviceSettings(layout=layout))
+        if runner.kind == "ibm":
             raise ValueError(
                 "backend must not be an IBM device, where every fit and predict would be paid "
-                f"for and not kept, got {backend.name}. Fit ReservoirFeatures() without a backend, "
+                f"for and not kept, got {runner.name}. Fit ReservoirFeatures() without a backend, "
                 "pass its reservoir_ and encode(X) to submit, and train on the collected counts."
             )
-        local = is_aer(backend) or is_snapshot(backend) or isinstance(backend, BasicSimulator)
-        if not local and not check_type("allow_hardware", self.allow_hardware, bool):
+        if not runner.simulated and not check_type("allow_hardware", self.allow_hardware, bool):
             raise ValueError(
-                f"allow_hardware must be True to run on {backend.name}, which is no known "
+                f"allow_hardware must be True to run on {runner.name}, which is no known "
                 "simulator and may charge for every fit and predict, got False."
             )
-        return backend
+        return runner
 
     def _measure(self, X: Array) -> Iterator[tuple[slice, Array]]:
         """Yield the frequencies of checked rows in chunks, since their states can be large."""
-        backend, reservoir = self._permitted_backend(), self.reservoir_
+        backend, reservoir = self._permitted_runner(self.layout_).backend, self.reservoir_
         shots = None if self.shots is None else check_shots(self.shots)
         # One stream for all calls would give training and test rows the same noise.
         batch = hashlib.sha256(np.ascontiguousarray(X).data).digest()
@@ -166,7 +163,13 @@ class ReservoirEstimator(BaseEstimator):
         for rows in row_chunks(len(X), bytes_per_row, _CHUNK_BYTES):
             states = self.encoder_.inputs(X[rows])
             data = run(
-                reservoir, states, shots=shots, backend=backend, layout=self.layout_, seed=rng
+                reservoir,
+                states,
+                shots=shots,
+                backend=backend,
+                layout=self.layout_,
+                seed=rng,
+                calibration=False,
             )
             yield rows, data.frequencies
 

@@ -9,11 +9,11 @@ from typing import Any
 
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.hardware import ledger, sending
-from qelm_qiskit.hardware.account import open_device, open_service
+from qelm_qiskit.hardware import ledger, uploads
 from qelm_qiskit.hardware.folder import Folder, locked
 from qelm_qiskit.hardware.ledger import JobStatus, Share, list_jobs
 from qelm_qiskit.hardware.tracking import Tracker, log
+from qelm_qiskit.runners.account import open_device, open_service
 from qelm_qiskit.support.checks import check_number, warn
 from qelm_qiskit.support.progress import progress_bar
 
@@ -128,15 +128,15 @@ def _resubmit(folder: Folder, service: Any, timeout: float) -> None:
         tracker = Tracker(folder, service, timeout)
         for share in tracker.unfinished:
             tracker.look(share)
-        if missing := sending.find_missing(tracker, resubmit=True):
-            settings = {**folder.header["device_settings"], "instance": missing[0].instances[-1]}
-            device = open_device(service, folder.provenance.backend, **settings)
-            sending.send(tracker, missing, device)
+        if missing := uploads.find_missing(tracker, resubmit=True):
+            settings = {**folder.manifest.device_settings, "instance": missing[0].instances[-1]}
+            device = open_device(service, folder.manifest.provenance.backend, **settings)
+            uploads.send(tracker, missing, device)
 
 
 def _wait(folder: Folder, service: Any, timeout: float) -> None:
     deadline, pause, failures = time.time() + timeout, FIRST_POLL_SECONDS, 0
-    with progress_bar(len(folder.header["job_shots"]), "Collecting", "job") as bar:
+    with progress_bar(len(folder.manifest.job_shots), "Collecting", "job") as bar:
         while True:
             try:
                 shares = _poll(folder, service, deadline - time.time())
@@ -196,10 +196,10 @@ def _remedies(folder: Folder, shares: Sequence[Share]) -> Iterator[str]:
             "the client may read it: pip install -U qiskit-ibm-runtime, and collect again."
         )
     if lost:
-        seconds = sum(folder.header["job_seconds"][share.index] for share in lost)
+        seconds = sum(folder.manifest.job_seconds[share.index] for share in lost)
         which = "these" if len(lost) == len(shares) else "the other"
         yield f"resubmit=True sends {which} shares, for about {seconds:,.1f} s of device time."
-    limit = folder.header["request"]["options"].get("max_execution_time")
+    limit = folder.manifest.request.options.get("max_execution_time")
     if limit and any(share.having(ledger.TIMED_OUT) for share in lost):
         yield (
             f"They keep your max_execution_time of {limit} s, and may time out again. A longer "
@@ -211,12 +211,12 @@ def _warn_of_other_shots(folder: Folder, shares: Sequence[Share], data: Dataset)
     asked = 0
     for share in shares:
         job_ids = share.having(ledger.COLLECTED)
-        asked += len(job_ids) * folder.header["job_shots"][share.index]
+        asked += len(job_ids) * folder.manifest.job_shots[share.index]
         if len(job_ids) > 1:
             warn(
                 f"IBM ran share {share.index} more than once, as jobs {', '.join(job_ids)}. Their "
                 "shots are independent and paid for, so the dataset holds them all."
             )
-    asked *= len(folder.header["registers"])
+    asked *= len(folder.manifest.registers) * folder.manifest.pubs[0].repeats
     if data.shots.min() < asked:
         warn(f"The device returned {data.shots.min()} of the {asked} shots asked for.")

@@ -1,25 +1,22 @@
 """The files of a run. `docs/hardware.md` describes them."""
 
-import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
 from filelock import FileLock
-from qiskit import QuantumCircuit, qpy
 
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike, atomic_write, read_archive, write_archive
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.provenance import SHUFFLED_MARK, Provenance
+from qelm_qiskit.data.pooling import pooled_dataset
 from qelm_qiskit.hardware.ledger import COLLECTED, DONE, JobStatus, Share
-from qelm_qiskit.hardware.record import pool_copies
+from qelm_qiskit.hardware.manifest import Manifest
 from qelm_qiskit.support.checks import Array
 
 _EXPERIMENT, _LEDGER, _COUNTS, _LOCK = "experiment.npz", "jobs.json", "counts", ".lock"
@@ -31,8 +28,7 @@ class Folder:
 
     Attributes:
         path: The directory.
-        header: The experiment's settings.
-        arrays: Its circuit, values, row orders and states.
+        manifest: What was recorded before anything was sent.
     """
 
     def __init__(self, path: PathLike) -> None:
@@ -42,19 +38,10 @@ class Folder:
                 f"folder must hold a run made by submit, but {str(self.path)!r} has no "
                 f"{_EXPERIMENT}."
             )
-        with read_archive(self.path / _EXPERIMENT, "Experiment") as (header, arrays):
-            self.header, self.arrays = header, arrays
-            self.provenance = Provenance.from_json(header["provenance"])
+        self.manifest = Manifest.load(self.path / _EXPERIMENT)
 
-    @classmethod
-    def create(
-        cls,
-        path: PathLike,
-        header: Mapping[str, Any],
-        arrays: Mapping[str, Array | None],
-        circuit: QuantumCircuit,
-        reservoir: Reservoir,
-    ) -> "Folder":
+    @staticmethod
+    def create(path: PathLike, manifest: Manifest, reservoir: Reservoir) -> None:
         """Write a new experiment. The caller holds the lock."""
         path = Path(path)
         if (path / _LEDGER).exists() or any((path / _COUNTS).glob("*.npz")):
@@ -64,23 +51,12 @@ class Folder:
             )
         # Paid counts train a readout only for this reservoir, and a design cannot be repeated.
         reservoir.save(path / _RESERVOIR)
-        buffer = io.BytesIO()
-        qpy.dump(circuit, buffer)
-        encoded = np.frombuffer(buffer.getvalue(), dtype=np.uint8)
-        write_archive(path / _EXPERIMENT, "Experiment", header, {**arrays, "circuit": encoded})
-        return cls(path)
-
-    @cached_property
-    def circuit(self) -> QuantumCircuit:
-        """The circuit to send. Only sending reads it, so counts outlive the QPY format."""
-        circuit = qpy.load(io.BytesIO(self.arrays["circuit"].tobytes()))[0]
-        circuit.metadata = {"note": SHUFFLED_MARK}
-        return circuit
+        manifest.save(path / _EXPERIMENT)
 
     @property
     def simulated(self) -> bool:
         """Whether the counts come from a simulation."""
-        return bool(self.header["request"]["simulated"])
+        return self.manifest.request.simulated
 
     def read_shares(self) -> list[Share]:
         """Return what is known of the jobs. A job is collected exactly if its file exists."""
@@ -89,7 +65,10 @@ class Folder:
             for job_id in share.having(COLLECTED):
                 share.note(job_id, DONE)
             for file in sorted((self.path / _COUNTS).glob(f"{share.index}-*.npz")):
-                share.note(unquote(file.stem.partition("-")[2]), COLLECTED)
+                job_id = unquote(file.stem.partition("-")[2])
+                named = file == self._counts_file(share, job_id)
+                if named and (job_id in share.jobs or self._has_counts(share, job_id)):
+                    share.note(job_id, COLLECTED)
         return shares
 
     def write_shares(self, shares: Sequence[Share]) -> None:
@@ -99,7 +78,7 @@ class Folder:
             file.write(json.dumps(record, indent=1).encode())
 
     def write_counts(self, share: Share, job_id: str, counts: Array, time: str) -> None:
-        """Store a job's counts `(copies, states, outcomes)`, with rows in the caller's order."""
+        """Store counts `(copies, rows, outcomes)`: the inputs in order, then the calibration."""
         header = {"tag": share.tag, "job_id": job_id, "time": time}
         write_archive(self._counts_file(share, job_id), "Counts", header, {"counts": counts})
         share.note(job_id, COLLECTED)
@@ -110,21 +89,34 @@ class Folder:
         times = {}
         for share in shares:
             for job_id in share.having(COLLECTED):
-                file = self._counts_file(share, job_id)
-                with read_archive(file, "Counts") as (header, arrays):
-                    if (header["tag"], header["job_id"]) != (share.tag, job_id):
-                        raise ValueError(
-                            f"{str(file)!r} holds the counts of another job or run. Remove it."
-                        )
-                    total, times[job_id] = total + arrays["counts"], header["time"]
-        details = {**self.provenance.details, "job_ids": list(times)}
-        provenance = replace(self.provenance, details=details, time=max(times.values()))
-        names = self.header["request"]["labels"]
-        labels = {name: self.arrays[f"label_{i}"] for i, name in enumerate(names)}
-        data = pool_copies(
-            list(total), self.arrays.get("states"), details["injections"], provenance
+                counts, times[job_id] = self._read_counts(share, job_id)
+                total = total + counts
+        manifest = self.manifest
+        ends = np.cumsum([len(pub.values) for pub in manifest.pubs])
+        return pooled_dataset(
+            np.split(total, ends[:-1], axis=1),
+            manifest.flips,
+            replace(manifest.provenance, job_ids=tuple(times), time=max(times.values())),
+            states=manifest.request.states,
+            labels=manifest.request.labels,
         )
-        return data.replace(labels=labels) if labels else data
+
+    def _read_counts(self, share: Share, job_id: str) -> tuple[Array, str]:
+        file = self._counts_file(share, job_id)
+        with read_archive(file, "Counts") as (header, arrays):
+            if (header["tag"], header["job_id"]) != (share.tag, job_id):
+                raise ValueError(
+                    f"{str(file)!r} holds the counts of another job or run. Remove it."
+                )
+            return arrays["counts"], header["time"]
+
+    def _has_counts(self, share: Share, job_id: str) -> bool:
+        """Tell the counts of a job that the ledger does not list from a stray file or a copy."""
+        try:
+            self._read_counts(share, job_id)
+        except (ValueError, OSError):
+            return False
+        return True
 
     def _counts_file(self, share: Share, job_id: str) -> Path:
         return self.path / _COUNTS / f"{share.index}-{quote(job_id, safe='')}.npz"
@@ -132,8 +124,8 @@ class Folder:
     def _read_ledger(self) -> list[Share]:
         file = self.path / _LEDGER
         fresh = [
-            Share(index, f"{self.header['tag']}-{index}", [self.header["instance"]])
-            for index in range(len(self.header["job_shots"]))
+            Share(index, f"{self.manifest.tag}-{index}", [self.manifest.instance])
+            for index in range(len(self.manifest.job_shots))
         ]
         if not file.exists():
             return fresh

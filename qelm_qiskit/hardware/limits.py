@@ -10,7 +10,7 @@ from qiskit.circuit import ParameterExpression
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.instructions import angle_values
-from qelm_qiskit.hardware.options import Options, randomise
+from qelm_qiskit.runners.options import Options, randomise
 from qelm_qiskit.placement.chip import Chip
 from qelm_qiskit.placement.transpiling import operations
 from qelm_qiskit.support.checks import Array, check_number
@@ -66,25 +66,36 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
             )
 
 
-def check_job_size(circuit: QuantumCircuit, values: Array, randomisations: int) -> None:
-    """Refuse a job that is too large however few shots it takes."""
-    load: Counter[int] = Counter()
-    for entry, qubits in operations(circuit):
-        gate = _ONE_QUBIT_INSTRUCTIONS if len(qubits) == 1 else _TWO_QUBIT_INSTRUCTIONS
-        load.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(entry.name, gate)))
-    per_row = (_START_INSTRUCTIONS + max(load.values())) * randomisations
-    encoded_row = max(1, math.ceil(values[0].nbytes * 4 / 3))
-    most = min(_MAX_INSTRUCTIONS // per_row, _MAX_PAYLOAD_BYTES // encoded_row)
-    if len(values) > most:
+def check_job_size(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: int) -> None:
+    """Refuse a job that is too large however few shots it takes.
+
+    Args:
+        pubs: Each circuit as the runtime rewrites it, the values in a row, and the rows.
+        randomisations: How many the runtime makes of each row.
+    """
+    instructions = payload = 0
+    for circuit, columns, rows in pubs:
+        load: Counter[int] = Counter()
+        for entry, qubits in operations(circuit):
+            gate = _ONE_QUBIT_INSTRUCTIONS if len(qubits) == 1 else _TWO_QUBIT_INSTRUCTIONS
+            load.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(entry.name, gate)))
+        instructions += rows * (_START_INSTRUCTIONS + max(load.values())) * randomisations
+        payload += rows * max(1, math.ceil(8 * columns * 4 / 3))  # In base 64.
+        dynamic = circuit.has_control_flow_op()
+        limit = _MAX_DYNAMIC_TWO_QUBIT_GATES if dynamic else _MAX_TWO_QUBIT_GATES
+        if (gates := count_two_qubit_gates(circuit)) > limit:
+            raise ValueError(
+                f"The circuit must have at most {limit:,} two-qubit gates, got {gates:,}."
+            )
+    rows = sum(rows for *_, rows in pubs)
+    most = min(rows * _MAX_INSTRUCTIONS // instructions, rows * _MAX_PAYLOAD_BYTES // payload)
+    if rows > most:
         fewer = ", or lower twirling.num_randomizations" if randomisations > 1 else ""
         raise ValueError(
             f"states must have at most {most:,} rows for one job of this circuit to fit the "
-            f"service's limits, got {len(values):,}. Split them over runs with one layout{fewer}."
+            f"service's limits, got {rows:,} with any calibration rows and repeats. Split them "
+            f"over runs with one layout{fewer}."
         )
-    dynamic = circuit.has_control_flow_op()
-    limit = _MAX_DYNAMIC_TWO_QUBIT_GATES if dynamic else _MAX_TWO_QUBIT_GATES
-    if (gates := count_two_qubit_gates(circuit)) > limit:
-        raise ValueError(f"The circuit must have at most {limit:,} two-qubit gates, got {gates:,}.")
 
 
 def count_two_qubit_gates(circuit: QuantumCircuit) -> int:

@@ -3,28 +3,27 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.circuits.experiment import Experiment, Inputs
+from qelm_qiskit.circuits.experiment import Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.data.counts import check_counts_size
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.hardware import limits
-from qelm_qiskit.hardware.account import resolve_device
-from qelm_qiskit.hardware.options import (
-    Options,
-    as_rewritten,
-    check_options,
-    randomise,
-    twirls_gates,
-)
-from qelm_qiskit.placement.placing import Placement, place
+from qelm_qiskit.placement.layouts import choose_layouts
+from qelm_qiskit.placement.placing import Copy, Placement
+from qelm_qiskit.runners.arrangement import Arrangement, arrange
+from qelm_qiskit.runners.options import Options, as_rewritten, randomise, twirls_gates
+from qelm_qiskit.runners.request import Request
+from qelm_qiskit.runners.resolve import resolve_device
+from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.support.checks import Array, check_shots, read_only
 
 _FIGURES = (
     *("backend", "layout", "qubits", "copies", "depth", "two_qubit_gates", "duration"),
     *("preparation_time", "node_t2", "shots", "jobs", "executions", "seconds"),
+    *("calibration_rows", "calibration_shots", "calibration_executions", "calibration_seconds"),
     *("max_copies", "seconds_with_max_copies"),
 )
 
@@ -35,23 +34,39 @@ class Plan:
 
     Attributes:
         backend: The device's name.
-        circuit: All copies in the device's gates, on its physical qubits, with waits as delays.
-            A simulation of the device runs the same gates and delays.
-        values: One row per state, in the order of `circuit.parameters`.
+        pubs: Each circuit with its rows of values: those of the inputs, and last that of the
+            calibration. A circuit holds all copies in the device's gates, on its physical qubits,
+            with waits as delays. A simulation of the device runs the same gates and delays.
         options: The runtime options that differ from its defaults.
-        job_shots: The shots that each job asks of every state and copy.
+        job_shots: The shots that each job asks of every row and copy. With calibration, a job
+            repeats some rows.
         job_seconds: The estimated device time of each job.
     """
 
     backend: str
-    circuit: QuantumCircuit
-    values: Array
+    pubs: tuple[tuple[QuantumCircuit, Array], ...]
     options: Options
     job_shots: tuple[int, ...]
     job_seconds: tuple[float, ...]
-    _placement: Placement
-    _wanted_shots: int
-    _seconds_per_execution: float
+    _arranged: Arrangement
+
+    @property
+    def circuit(self) -> QuantumCircuit:
+        """The circuit of the inputs; of a list of circuits, the first."""
+        return self.pubs[0][0]
+
+    @property
+    def values(self) -> Array:
+        """One row per input of `circuit`, in the order of its parameters."""
+        return self.pubs[0][1]
+
+    @property
+    def _placement(self) -> Placement:
+        return self._arranged.placements[0]
+
+    @property
+    def _all_copies(self) -> list[Copy]:
+        return [copy for placement in self._arranged.placements for copy in placement.copies]
 
     @property
     def layout(self) -> Layout:
@@ -61,7 +76,7 @@ class Plan:
     @property
     def qubits(self) -> tuple[tuple[int, ...], ...]:
         """The physical qubits of each copy: inputs, nodes, and then ancillas."""
-        return tuple(copy.qubits for copy in self._placement.copies)
+        return self._arranged.qubits
 
     @property
     def copies(self) -> int:
@@ -71,17 +86,17 @@ class Plan:
     @property
     def depth(self) -> int:
         """The depth of the deepest copy, without its delays."""
-        return max(copy.unscheduled.depth() for copy in self._placement.copies)
+        return max(copy.unscheduled.depth() for copy in self._all_copies)
 
     @property
     def two_qubit_gates(self) -> int:
         """The two-qubit gates of one copy, over all injections."""
-        return max(limits.count_two_qubit_gates(copy.circuit) for copy in self._placement.copies)
+        return max(limits.count_two_qubit_gates(copy.circuit) for copy in self._all_copies)
 
     @property
     def duration(self) -> float:
         """The length of one shot, leaving out any conditional branches."""
-        return self._placement.duration
+        return max(placement.duration for placement in self._arranged.placements)
 
     @property
     def preparation_time(self) -> float:
@@ -96,7 +111,32 @@ class Plan:
     @property
     def shots(self) -> int:
         """The shots that each state gets. Copies and twirling round them up."""
-        return self.copies * sum(randomise(self.options, share)[1] for share in self.job_shots)
+        return self.copies * self._arranged.parts[0].repeats * self._shots_per_row
+
+    @property
+    def _shots_per_row(self) -> int:
+        return sum(randomise(self.options, share)[1] for share in self.job_shots)
+
+    @property
+    def calibration_rows(self) -> int:
+        """The number of calibration rows, or 0."""
+        return len(self.pubs[-1][1]) if self._arranged.calibration else 0
+
+    @property
+    def calibration_shots(self) -> int:
+        """The shots that each calibration row gets, over all copies."""
+        repeats = self._arranged.parts[-1].repeats if self._arranged.calibration else 0
+        return self.copies * repeats * self._shots_per_row
+
+    @property
+    def calibration_executions(self) -> int:
+        """Calibration's part of `executions`."""
+        return self.calibration_rows * self.calibration_shots // self.copies
+
+    @property
+    def calibration_seconds(self) -> float:
+        """Calibration's part of `seconds`."""
+        return self.calibration_executions * _seconds_per_execution(self._arranged)[-1]
 
     @property
     def jobs(self) -> int:
@@ -105,8 +145,8 @@ class Plan:
 
     @property
     def executions(self) -> int:
-        """How often the device runs the circuit, which is what it bills."""
-        return len(self.values) * self.shots // self.copies
+        """How often the device runs a circuit, calibration included. This is what it bills."""
+        return self._arranged.rows_per_job * self._shots_per_row
 
     @property
     def seconds(self) -> float:
@@ -121,24 +161,29 @@ class Plan:
     @property
     def seconds_with_max_copies(self) -> float:
         """The estimated device time with `copies="max"`."""
-        rows, settings = len(self.values), (self._seconds_per_execution, self.options)
-        shares = limits.split_shots(rows, -(-self._wanted_shots // self.max_copies), *settings)
-        return sum(limits.job_seconds(rows, shares, *settings))
+        return sum(_jobs(self._arranged.shared_among(self.max_copies))[1])
 
     def to_json(self) -> dict[str, Any]:
         """Return the figures as JSON values."""
-        return {"states": len(self.values), **{name: getattr(self, name) for name in _FIGURES}}
+        figures = {name: getattr(self, name) for name in _FIGURES}
+        return {"states": self._arranged.request.rows, **figures}
 
     def __repr__(self) -> str:
         t2 = self.node_t2
         against = f", {self.duration / t2:.0%} of the nodes' shortest T2 ({_us(t2)})" if t2 else ""
+        calibration = (
+            f"{self.calibration_shots:,} shots for each of {self.calibration_rows:,} rows: "
+            f"{self.calibration_executions / self.executions:.0%} of the executions, "
+            f"about {self.calibration_seconds:,.1f} s"
+        )
         lines = {
-            "layout": f"{self.layout}",
+            "layout": f"{tuple(self.layout)}",
             "copies": f"{self.copies}, on {sum(map(len, self.qubits))} qubits with the ancillas",
             "circuit": f"depth {self.depth}, {self.two_qubit_gates} two-qubit gates per copy",
             "duration": _us(self.duration) + against,
             "preparation": f"{_us(self.preparation_time)} between injections, while nodes decay",
-            "shots": f"{self.shots:,} for each of {len(self.values):,} states",
+            "shots": f"{self.shots:,} for each of {self._arranged.request.rows:,} states",
+            "calibration": calibration if self.calibration_rows else "none",
             "executions": f"{self.executions:,} in {self.jobs} job(s)",
             "device time": f"about {self.seconds:,.1f} s",
         }
@@ -155,6 +200,7 @@ def plan(
     *,
     shots: int,
     backend: BackendV2 | str,
+    calibration: bool | float | None = None,
     layout: Any = None,
     copies: int | str = 1,
     options: Any = None,
@@ -164,9 +210,10 @@ def plan(
 
     Args:
         reservoir: The reservoir.
-        states: Input states, or a `Preparation`.
+        states: Input states, a `Preparation`, or a list of them.
         shots: Shots per state, over all copies.
         backend: An IBM device or a fake backend, or the name of either.
+        calibration: As in `run`. By default a `Preparation` gets calibration rows.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
         copies: How many disjoint copies share the shots, or `"max"`.
@@ -176,37 +223,46 @@ def plan(
     Raises:
         ValueError: If the device or the service could not run it.
     """
-    experiment, shots = Experiment(reservoir, states), check_shots(shots)
-    checked, device = check_options(options), resolve_device(backend)
-    placement = place(experiment, device, sendable_layout(layout, checked), copies, reset)
-    return plan_placed(placement, device, shots, checked)
+    request = Request(reservoir, states, check_shots(shots), calibration)
+    settings = DeviceSettings(layout=layout, copies=copies, reset=reset, options=options)
+    return plan_arranged(arrange(request, resolve_device(backend, settings)))
 
 
-def sendable_layout(layout: Any, options: Options) -> Any:
-    """Drop a layout's timing under gate twirling, which takes no delays."""
-    if isinstance(layout, Layout) and twirls_gates(options):
-        return Layout(layout, purified=layout.purified)
-    return layout
-
-
-def plan_placed(placement: Placement, backend: BackendV2, shots: int, options: Options) -> Plan:
-    """Plan an experiment that has its qubits."""
-    experiment, circuit = placement.experiment, placement.circuit()
-    check_counts_size(len(experiment) * len(placement.copies), experiment.reservoir.num_bits)
-    values = read_only(experiment.values(circuit))
-    limits.check_runs_on(circuit, backend)
-    limits.check_angles(circuit, values)
-    each = limits.seconds_per_execution(backend, placement.duration, options)
-    shares = limits.split_shots(len(values), placement.shots_per_copy(shots), each, options)
-    rewritten = as_rewritten(circuit_to_send(placement, options), values, options, backend)
-    limits.check_job_size(rewritten, values, max(randomise(options, n)[0] for n in set(shares)))
-    seconds = limits.job_seconds(len(values), shares, each, options)
-    return Plan(backend.name, circuit, values, options, shares, seconds, placement, shots, each)
+def plan_arranged(arranged: Arrangement) -> Plan:
+    """Check and cost a run that has its qubits."""
+    backend, options = arranged.runner.backend, arranged.runner.settings.options
+    pubs, sent = [], []
+    for part, placement in zip(arranged.parts, arranged.placements, strict=True):
+        circuit = placement.circuit()
+        values = read_only(part.experiment.values(circuit))
+        limits.check_runs_on(circuit, backend)
+        limits.check_angles(circuit, values)
+        pubs.append((circuit, values))
+        rewritten = as_rewritten(circuit_to_send(placement, options), values, options, backend)
+        sent.append((rewritten, circuit.num_parameters, len(values) * part.repeats))
+    shares, seconds = _jobs(arranged)
+    limits.check_job_size(sent, max(randomise(options, share)[0] for share in set(shares)))
+    return Plan(arranged.runner.name, tuple(pubs), options, shares, seconds, arranged)
 
 
 def circuit_to_send(placement: Placement, options: Options) -> QuantumCircuit:
     """Return the circuit for the sampler. Gate twirling needs it bare, and times it anew."""
     return placement.circuit(scheduled=not twirls_gates(options))
+
+
+def _seconds_per_execution(arranged: Arrangement) -> list[float]:
+    backend, options = arranged.runner.backend, arranged.runner.settings.options
+    return [limits.seconds_per_execution(backend, p.duration, options) for p in arranged.placements]
+
+
+def _jobs(arranged: Arrangement) -> tuple[tuple[int, ...], tuple[float, ...]]:
+    """Return the shots and the estimated seconds of each job."""
+    assert arranged.shots is not None
+    rows = [len(part.experiment) * part.repeats for part in arranged.parts]
+    each = float(np.average(_seconds_per_execution(arranged), weights=rows))
+    options = arranged.runner.settings.options
+    shares = limits.split_shots(sum(rows), arranged.shots, each, options)
+    return shares, limits.job_seconds(sum(rows), shares, each, options)
 
 
 def _us(seconds: float) -> str:

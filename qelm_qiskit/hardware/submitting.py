@@ -1,8 +1,6 @@
 """Storing an experiment in a folder, and starting whatever part of it has not started."""
 
 import copy
-import hashlib
-import json
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,27 +9,25 @@ from typing import Any
 import numpy as np
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.circuits.experiment import Experiment, Inputs
+from qelm_qiskit.circuits.experiment import Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.hardware import limits, sending
-from qelm_qiskit.hardware.account import resolve_device
+from qelm_qiskit.data.provenance import now
+from qelm_qiskit.hardware import limits, uploads
 from qelm_qiskit.hardware.folder import Folder, holds_run, locked
 from qelm_qiskit.hardware.ledger import JobStatus, list_jobs
-from qelm_qiskit.hardware.options import added_gates, check_options, warn_if_not_simulated
-from qelm_qiskit.hardware.planning import (
-    Plan,
-    circuit_to_send,
-    plan_placed,
-    sendable_layout,
-)
-from qelm_qiskit.hardware.record import describe_run, now, simulation_details
-from qelm_qiskit.hardware.request import Request
+from qelm_qiskit.hardware.manifest import Manifest, Pub, StoredRequest
+from qelm_qiskit.hardware.planning import Plan, circuit_to_send, plan_arranged
+from qelm_qiskit.hardware.sameness import check_same, stored_request
 from qelm_qiskit.hardware.tracking import Tracker
-from qelm_qiskit.placement.placing import Placement, place
-from qelm_qiskit.simulation.backends import is_ibm, is_instance, simulator_rng
+from qelm_qiskit.runners.arrangement import Arrangement, arrange
+from qelm_qiskit.runners.kinds import is_instance
+from qelm_qiskit.runners.request import Request
+from qelm_qiskit.runners.resolve import resolve_device, resolve_runner
+from qelm_qiskit.runners.runner import Runner
+from qelm_qiskit.runners.sampler_calls import row_order
+from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.support.checks import Seed, check_number, check_shots, describe, make_rng
 
 
@@ -44,6 +40,7 @@ def submit(
     folder: PathLike,
     max_seconds: float = 60,
     seed: Seed = None,
+    calibration: bool | float | None = None,
     layout: Any = None,
     copies: int | str = 1,
     options: Any = None,
@@ -59,13 +56,14 @@ def submit(
 
     Args:
         reservoir: The reservoir.
-        states: Input states, or a `Preparation`.
+        states: Input states, a `Preparation`, or a list of them.
         shots: Shots per state, over all copies.
         backend: An IBM device, or a fake backend to simulate at once; or the name of either.
         folder: A directory for this experiment alone.
         max_seconds: The largest estimate of device time to accept. IBM is told to stop the jobs
             after this long, or after three times their estimate if that is longer.
         seed: Seeds the shuffle of the rows, and simulated shots.
+        calibration: As in `run`. By default a `Preparation` gets calibration rows.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
         copies: How many disjoint copies share the shots, or `"max"`.
@@ -83,45 +81,39 @@ def submit(
             the folder holds another experiment.
         ConnectionError: If IBM did not confirm a job. It is safe to call again.
     """
-    experiment, shots = Experiment(reservoir, states), check_shots(shots)
-    max_seconds, checked = check_number("max_seconds", max_seconds), check_options(options)
-    device, layout = resolve_device(backend), sendable_layout(layout, checked)
-    _check_mode(mode, device)
-    if reset_error is not None:
-        reset_error = check_number("reset_error", reset_error, maximum=1)
-        if is_ibm(device):
-            raise ValueError(f"reset_error needs a simulator, got the device {device.name}.")
-    # The dataset will check states and labels, and by then they are paid for.
-    known = Dataset(np.ones((len(experiment), 1), int), experiment.states, labels=labels).labels
-    request = Request(
-        experiment, device, shots, seed, layout, copies, checked, reset, reset_error, known
+    request = Request(reservoir, states, check_shots(shots), calibration, seed)
+    max_seconds = check_number("max_seconds", max_seconds)
+    settings = DeviceSettings(
+        layout=layout, copies=copies, reset=reset, reset_error=reset_error, options=options
     )
+    runner = resolve_device(backend, settings)
+    device: BackendV2 = runner.backend
+    _check_mode(mode, device)
+    # The dataset will check states and labels, and by then they are paid for.
+    known = Dataset(np.ones((request.rows, 1), int), request.states, labels=labels).labels
+    asked = stored_request(request, runner, known)
 
-    placement = None
+    arranged = None
     if not holds_run(folder):
-        placement = place(experiment, device, layout, copies, reset)
-        planned = plan_placed(placement, device, shots, checked)
-        _check_budget(planned.seconds, max_seconds, planned)
-        header, arrays = _describe(request, placement, planned, max_seconds)
+        arranged = arrange(request, runner)
+        manifest = _manifest(asked, arranged, max_seconds)
         with locked(folder):
             if holds_run(folder):  # Another process was quicker.
-                placement = None
+                arranged = None
             else:
-                Folder.create(
-                    folder, header, arrays, circuit_to_send(placement, checked), reservoir
-                )
+                Folder.create(folder, manifest, reservoir)
     stored = Folder(folder)
-    request.check_same(stored)
+    check_same(stored, asked, settings.layout)
     if any(share.unsent for share in stored.read_shares()):
         with locked(folder):
             if stored.simulated:
-                _simulate(request, stored, placement)
+                _simulate(stored, arranged or _arrange_as_stored(request, runner, stored.manifest))
             else:
                 tracker = Tracker(stored, device.service)
-                missing = sending.find_missing(tracker, resubmit=False)
-                estimates = stored.header["job_seconds"]
+                missing = uploads.find_missing(tracker, resubmit=False)
+                estimates = stored.manifest.job_seconds
                 _check_budget(sum(estimates[share.index] for share in missing), max_seconds)
-                sending.send(tracker, missing, device, mode)
+                uploads.send(tracker, missing, device, mode)
     return list_jobs(stored.read_shares())
 
 
@@ -149,61 +141,49 @@ def _check_budget(seconds: float, max_seconds: float, planned: Plan | None = Non
     )
 
 
-def _describe(
-    request: Request, placement: Placement, planned: Plan, max_seconds: float
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return all that finishing the run needs, apart from the circuit."""
-    backend, arrays = request.backend, request.arrays()
+def _manifest(asked: StoredRequest, arranged: Arrangement, max_seconds: float) -> Manifest:
+    """Plan a run, check its budget, and return all that finishing it needs."""
+    planned, seed = plan_arranged(arranged), arranged.request.seed
+    _check_budget(planned.seconds, max_seconds, planned)
+    backend: BackendV2 = arranged.runner.backend
+    provenance = replace(arranged.record(), estimated_seconds=planned.seconds)
     # A simulation is one piece of work, whatever the service's limits.
-    job_shots = planned.job_shots if is_ibm(backend) else (sum(planned.job_shots),)
-    header = {
-        "request": request.to_json(),
-        "provenance": _provenance(request, placement, planned).to_json(),
-        "tag": f"qelm-{uuid.uuid4().hex[:14]}",
-        "instance": sending.instance_of(backend),
-        "device_settings": {
+    job_shots = [sum(planned.job_shots)] if asked.simulated else list(planned.job_shots)
+    # A simulation draws from the seed too, and is to give what `run` gives without a folder.
+    rng = make_rng(copy.deepcopy(seed) if asked.simulated else seed)
+    pubs = []
+    for part, placement, (_, values) in zip(
+        arranged.parts, arranged.placements, planned.pubs, strict=True
+    ):
+        orders = np.array([row_order(len(values), part.repeats, rng) for _ in job_shots])
+        pubs.append(Pub.of(circuit_to_send(placement, asked.options), values, orders))
+    return Manifest(
+        request=asked,
+        provenance=provenance,
+        pubs=tuple(pubs),
+        flips=arranged.flips(),
+        tag=f"qelm-{uuid.uuid4().hex[:14]}",
+        instance=uploads.instance_of(backend),
+        device_settings={
             "use_fractional_gates": backend.options.get("use_fractional_gates", False),
             "calibration_id": getattr(backend, "calibration_id", None),
         },
-        "registers": placement.registers,
-        "num_outcomes": request.experiment.reservoir.num_outcomes,
-        "job_shots": job_shots,
-        "job_seconds": planned.job_seconds,
-        "time_limits": limits.time_limits(planned.job_seconds, max_seconds, request.options),
-    }
-    # A simulation draws from the seed too, and is to give what `run` gives without a folder.
-    rng = make_rng(request.seed if is_ibm(backend) else copy.deepcopy(request.seed))
-    orders = np.array([rng.permutation(len(planned.values)) for _ in job_shots])
-    return header, {**arrays, "values": planned.values, "orders": orders}
+        registers=arranged.placements[0].registers,
+        num_outcomes=arranged.request.reservoir.num_outcomes,
+        job_shots=job_shots,
+        job_seconds=list(planned.job_seconds),
+        time_limits=limits.time_limits(planned.job_seconds, max_seconds, asked.options),
+    )
 
 
-def _provenance(request: Request, placement: Placement, planned: Plan) -> Provenance:
-    backend, simulated = request.backend, not is_ibm(request.backend)
-    details = {
-        "simulated": simulated,
-        "options": request.options,
-        "reset": request.reset,
-        "estimated_seconds": planned.seconds,
-        **(simulation_details(backend, request.reset_error) if simulated else {}),
-    }
-    provenance = describe_run(request.experiment, backend.name, placement, **details)
-    if simulated or not (added := added_gates(request.options)):
-        return provenance
-    # Twirling and decoupling change the measurement, so a readout must notice them.
-    gates = json.dumps([provenance.physical_gates, added], sort_keys=True)
-    return replace(provenance, physical_gates=hashlib.sha256(gates.encode()).hexdigest()[:16])
+def _arrange_as_stored(request: Request, runner: Runner, manifest: Manifest) -> Arrangement:
+    """Arrange an interrupted simulation again, with the qubits and calibration that it had."""
+    record = manifest.provenance
+    settings = replace(runner.settings, layout=record.layout, copies=1)
+    return arrange(request, resolve_runner(runner.backend, None, settings), record.calibration)
 
 
-def _simulate(request: Request, folder: Folder, placement: Placement | None) -> None:
-    from qelm_qiskit.simulation.device_noise import run_on_device_model
-
+def _simulate(folder: Folder, arranged: Arrangement) -> None:
     (share,) = folder.read_shares()
-    if share.finished:
-        return
-    backend = request.backend
-    warn_if_not_simulated(request.options)
-    if placement is None:
-        placement = place(request.experiment, backend, folder.provenance.layout, 1, request.reset)
-    rng = simulator_rng(backend, request.seed)
-    tables = run_on_device_model(placement, backend, request.shots, rng, request.reset_error)
-    folder.write_counts(share, "simulation", np.array(tables), now())
+    if not share.finished:
+        folder.write_counts(share, "simulation", np.concatenate(arranged.measure(), axis=1), now())

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from qelm_qiskit.data.counts import count_bits
+from qelm_qiskit.data.provenance import now
 from qelm_qiskit.hardware import ledger
-from qelm_qiskit.hardware.account import ask, without_token
 from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.ledger import JobStatus, Share
-from qelm_qiskit.hardware.record import now
+from qelm_qiskit.hardware.manifest import Manifest
+from qelm_qiskit.runners.account import ask, without_token
 from qelm_qiskit.support.checks import Array, warn
 
 DOWNLOAD_SECONDS = 1800.0
@@ -94,7 +95,7 @@ class Tracker:
             before = share.jobs[job_id]
             try:
                 result = self._fetch(job_id)
-                counts = decode(result, self.folder, share.index)
+                counts = decode(result, self.folder.manifest, share.index)
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 # An empty answer does not undo the knowledge that there is a result.
                 empty = isinstance(error, _EmptyResultError) and before.state != ledger.UNREADABLE
@@ -108,7 +109,7 @@ class Tracker:
     def _fetch(self, job_id: str) -> Any:
         def result() -> Any:
             job = self.service.job(job_id)
-            if (device := job.backend().name) != self.folder.provenance.backend:
+            if (device := job.backend().name) != self.folder.manifest.provenance.backend:
                 raise ValueError(f"it ran on {device}")
             return job.result(timeout=0)
 
@@ -146,20 +147,26 @@ class Tracker:
             self.save()
 
 
-def decode(result: Any, folder: Folder, share: int) -> Array:
-    """Count a sampler's result, and undo the shuffle: `(copies, states, outcomes)`."""
+def decode(result: Any, manifest: Manifest, share: int) -> Array:
+    """Count a sampler's result, undo the shuffle and add up repeats: `(copies, rows, outcomes)`."""
     if not result:
         raise _EmptyResultError("it is empty")
-    order, registers = folder.arrays["orders"][share], folder.header["registers"]
+    registers, orders, rows = manifest.registers, [], 0
+    for pub in manifest.pubs:
+        orders.append(rows + pub.orders[share])
+        rows += len(pub.values)
+    order = np.concatenate(orders)
     counts = np.array(
         [np.concatenate([count_bits(pub.data[name]) for pub in result]) for name in registers]
     )
-    expected = (len(registers), len(order), folder.header["num_outcomes"])
+    expected = (len(registers), len(order), manifest.num_outcomes)
     if not counts.any():
         raise _EmptyResultError("it has no shots")
     if counts.shape != expected:
         raise ValueError(f"it has {counts.sum()} shots in shape {counts.shape}, not {expected}")
-    return counts[:, np.argsort(order)]
+    pooled = np.zeros((len(registers), rows, manifest.num_outcomes), dtype=np.int64)
+    np.add.at(pooled.swapaxes(0, 1), order, counts.swapaxes(0, 1))
+    return pooled
 
 
 def _end_time(result: Any) -> str:

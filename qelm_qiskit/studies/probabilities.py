@@ -16,8 +16,8 @@ from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.quantum.states import as_states, random_states
+from qelm_qiskit.runners.kinds import named_backend
 from qelm_qiskit.running.run import run
-from qelm_qiskit.simulation.backends import named_backend
 from qelm_qiskit.support.checks import MAX_BYTES, Array
 from qelm_qiskit.support.routes import cheapest
 from qelm_qiskit.theory.compilation import compile_each_injection
@@ -87,7 +87,7 @@ class Simulator:
     def _run(self, reservoir: Reservoir, states: Array) -> Array:
         backend = cached_backend(self.backend) if isinstance(self.backend, str) else self.backend
         options = vars(replace(self, backend=backend))
-        return run(reservoir, states, shots=None, **options).frequencies
+        return run(reservoir, states, shots=None, calibration=False, **options).frequencies
 
 
 def _ideal_probabilities(reservoirs: Sequence[Reservoir], blocks: list[Array]) -> Iterator[Array]:

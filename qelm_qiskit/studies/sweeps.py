@@ -16,7 +16,7 @@ from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.quantum.states import STATE_KINDS
 from qelm_qiskit.quantum.targets import TargetLike, is_labels
 from qelm_qiskit.readout.train import METHODS
-from qelm_qiskit.simulation.backends import is_aer, is_snapshot
+from qelm_qiskit.runners.resolve import runner_kind
 from qelm_qiskit.studies.cells import Cell, ReservoirSource, Study, repeatable, run_task
 from qelm_qiskit.studies.checkpoint import Checkpoint
 from qelm_qiskit.studies.probabilities import Simulator, cached_backend
@@ -155,7 +155,7 @@ def _checked_backend(backend: Any) -> BackendV2 | str | None:
     resolved = cached_backend(backend) if isinstance(backend, str) else backend
     if resolved is None:
         return None
-    if not is_aer(resolved) and not is_snapshot(resolved):
+    if not runner_kind(resolved).exact:
         raise ValueError(
             "backend must be None, an AerSimulator or a fake backend, since a sweep needs exact "
             f"probabilities, got {describe(backend)}. For a real device's noise, pass "

@@ -1,12 +1,12 @@
 import pytest
 from qiskit_ibm_runtime import QiskitRuntimeService
 
-from qelm_qiskit.hardware import limits, sending
+from qelm_qiskit.hardware import limits, uploads
 from tests.hardware import isolation
 from tests.hardware.experiment import EXECUTIONS_PER_JOB
 from tests.hardware.server import Server
 
-REAL_WAITS = {name: getattr(sending, name) for name in ("WINDOW_SECONDS", "SETTLE_SECONDS")}
+REAL_WAITS = {name: getattr(uploads, name) for name in ("WINDOW_SECONDS", "SETTLE_SECONDS")}
 
 
 @pytest.fixture(scope="session")
@@ -21,7 +21,7 @@ def running_server():
 def server(running_server, monkeypatch, tmp_path):
     """The only address that a test can reach."""
     running_server.reset()
-    sending._recent.clear()
+    uploads._recent.clear()
     isolation.isolate(monkeypatch, running_server.port, tmp_path)
     return running_server
 
@@ -67,7 +67,7 @@ class Clock:
 def clock(monkeypatch):
     """The library's real waits, on a clock that skips them."""
     clock = Clock()
-    monkeypatch.setattr(sending, "time", clock)
+    monkeypatch.setattr(uploads, "time", clock)
     for name, seconds in REAL_WAITS.items():
-        monkeypatch.setattr(sending, name, seconds)
+        monkeypatch.setattr(uploads, name, seconds)
     return clock

@@ -48,7 +48,7 @@ def isolate(patch, port, home):
         "qiskit_ibm_runtime.accounts.management._DEFAULT_ACCOUNT_CONFIG_JSON_FILE",
         str(home / "accounts.json"),
     )
-    for name in ("sending.WINDOW_SECONDS", "sending.SETTLE_SECONDS"):
+    for name in ("uploads.WINDOW_SECONDS", "uploads.SETTLE_SECONDS"):
         patch.setattr(f"qelm_qiskit.hardware.{name}", 0)
     for name in ("collecting.FIRST_POLL_SECONDS", "collecting.LONGEST_POLL_SECONDS"):
         patch.setattr(f"qelm_qiskit.hardware.{name}", 0.001)

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import qelm_qiskit as qelm
-from qelm_qiskit.hardware import account, collecting
+from qelm_qiskit.hardware import collecting
+from qelm_qiskit.runners import account
 from tests.hardware import processes
 from tests.hardware.experiment import SHOTS, assert_paid_once, submit
 from tests.hardware.isolation import TOKEN

@@ -15,7 +15,7 @@ _MAX_OWN_TAGS = 4  # The service takes five, and one is ours.
 
 def check_options(options: Any) -> Options:
     """Return the settings that differ from the runtime's defaults, if a run can work with them."""
-    if options is None:
+    if options is None or (isinstance(options, Mapping) and not options):
         return {}
     from qiskit_ibm_runtime.options_models import SamplerOptions
 

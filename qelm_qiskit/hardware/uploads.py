@@ -1,4 +1,4 @@
-"""Sending the shares that have no job, each at most once."""
+"""Uploading one job for each share that has none, at most once and within IBM's rate limit."""
 
 import math
 import re
@@ -8,13 +8,18 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+from qiskit import QuantumCircuit
+from qiskit.circuit import CircuitInstruction, Parameter
+from qiskit.circuit.library import RZGate
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.hardware import ledger, limits
-from qelm_qiskit.hardware.account import plain_errors
-from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.ledger import Share
+from qelm_qiskit.hardware.manifest import Manifest
 from qelm_qiskit.hardware.tracking import Tracker, log
+from qelm_qiskit.runners.account import plain_errors
+from qelm_qiskit.support.checks import Array
 from qelm_qiskit.support.progress import progress_steps
 
 JOBS_PER_WINDOW, WINDOW_SECONDS = 5, 61.0
@@ -42,8 +47,8 @@ def find_missing(tracker: Tracker, resubmit: bool) -> list[Share]:
 
 def send(tracker: Tracker, shares: Sequence[Share], backend: BackendV2, mode: Any = None) -> None:
     """Send each share as one job."""
-    if shares:
-        limits.check_runs_on(tracker.folder.circuit, backend)
+    for pub in tracker.folder.manifest.pubs if shares else ():
+        limits.check_runs_on(pub.circuit, backend)
     for share in shares:
         for tries_left in reversed(range(_TRIES_WHEN_THROTTLED)):
             try:
@@ -88,11 +93,9 @@ def _confirm(tracker: Tracker, share: Share) -> None:
 def _send_once(tracker: Tracker, share: Share, backend: BackendV2, mode: Any) -> None:
     from qiskit_ibm_runtime import SamplerV2
 
-    folder = tracker.folder
-    sampler = SamplerV2(backend if mode is None else mode, _job_options(folder, share))
-    values = folder.arrays["values"][folder.arrays["orders"][share.index]]
-    # The client runs a circuit without parameters once, however many rows it is given.
-    pubs = [(folder.circuit, values)] if values.size else [(folder.circuit,)] * len(values)
+    manifest = tracker.folder.manifest
+    sampler = SamplerV2(backend if mode is None else mode, _job_options(manifest, share))
+    pubs = [_sweep(pub.circuit, pub.values[pub.orders[share.index]]) for pub in manifest.pubs]
     _keep_to_rate(tracker.shares)
 
     instance = str(instance_of(sampler.backend()))
@@ -102,7 +105,7 @@ def _send_once(tracker: Tracker, share: Share, backend: BackendV2, mode: Any) ->
     tracker.save()
     try:
         with plain_errors(tracker.service):
-            job = sampler.run(pubs, shots=folder.header["job_shots"][share.index])
+            job = sampler.run(pubs, shots=manifest.job_shots[share.index])
         share.note(job.job_id(), ledger.QUEUED)
     finally:
         share.sent_at[-1] = time.time()  # An upload can be slow, and both waits count from its end.
@@ -111,12 +114,25 @@ def _send_once(tracker: Tracker, share: Share, backend: BackendV2, mode: Any) ->
     log.info("%s", share.jobs[job.job_id()])
 
 
-def _job_options(folder: Folder, share: Share) -> dict[str, Any]:
-    options = folder.header["request"]["options"]
+def _sweep(circuit: QuantumCircuit, values: Array) -> tuple[QuantumCircuit, Array]:
+    """Return a PUB. The client runs a circuit without parameters once, whatever its rows.
+
+    So such a circuit gets a parameter: a turn by zero about Z, which takes a device no time.
+    """
+    if circuit.num_parameters:
+        return circuit, values
+    swept = circuit.copy()
+    last = max(index for index, entry in enumerate(swept.data) if entry.name == "measure")
+    swept.data.insert(last, CircuitInstruction(RZGate(Parameter("row")), swept.data[last].qubits))
+    return swept, np.zeros((len(values), 1))
+
+
+def _job_options(manifest: Manifest, share: Share) -> dict[str, Any]:
+    options = manifest.request.options
     environment = options.get("environment", {})
     # With the same limit, a job that timed out would be charged for nothing once more. But a
     # limit that the user set caps the bill, so it stays.
-    limit = folder.header["time_limits"][share.index] * 2 ** len(share.having(ledger.TIMED_OUT))
+    limit = manifest.time_limits[share.index] * 2 ** len(share.having(ledger.TIMED_OUT))
     return {
         **options,
         "environment": {**environment, "job_tags": [*environment.get("job_tags", []), share.tag]},

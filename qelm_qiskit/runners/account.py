@@ -9,9 +9,7 @@ from typing import Any, TypeVar
 from qiskit.exceptions import QiskitError
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.placement.placing import is_device
-from qelm_qiskit.simulation.backends import is_aer, is_ibm, is_ibm_name, is_snapshot, named_backend
-from qelm_qiskit.support.checks import check_type, describe
+from qelm_qiskit.support.checks import check_type
 
 ANSWER_SECONDS = 120.0
 
@@ -51,29 +49,6 @@ def open_device(service: Any, name: str, **settings: Any) -> BackendV2:
         except QiskitBackendNotFoundError:
             names = ", ".join(device.name for device in service.backends()) or "none"
     raise ValueError(f"backend must be one of the account's devices ({names}), got {name!r}.")
-
-
-def resolve_device(backend: Any, account: str | None = None) -> BackendV2:
-    """Return a `backend` argument as an IBM device, or as a device that we can simulate."""
-    device = backend
-    if is_ibm_name(backend):
-        device = open_device(open_service(account), backend)
-    elif isinstance(backend, str):
-        device = named_backend(backend)
-    if is_ibm(device):
-        if device.is_mock:
-            raise ValueError(
-                f"backend must measure or simulate, got {device.name}, which is for dry runs "
-                "and returns random bits."
-            )
-        with plain_errors(device.service):
-            _ = device.target  # It is downloaded on first use.
-    elif not ((is_snapshot(device) or is_aer(device)) and is_device(device)):
-        raise ValueError(
-            "backend must be an IBM device or a fake backend, such as 'ibm_fez' or 'fake_fez', "
-            f"for a plan or a folder, got {describe(getattr(backend, 'name', backend))}."
-        )
-    return device
 
 
 def without_token(text: object, service: Any) -> str:

@@ -1,12 +1,12 @@
 """Telling kinds of backend apart, and finding device snapshots by name."""
 
 import sys
+from datetime import UTC
+from typing import Any
 
-import numpy as np
 from qiskit.providers import BackendV2
 from qiskit.providers.fake_provider import GenericBackendV2
-
-from qelm_qiskit.support.checks import Seed, make_rng
+from qiskit.transpiler import Target
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
@@ -17,6 +17,11 @@ def is_instance(value: object, module: str, name: str) -> bool:
 def is_aer(backend: object) -> bool:
     """Return whether this is an `AerSimulator`."""
     return is_instance(backend, "qiskit_aer", "AerSimulator")
+
+
+def is_basic(backend: object) -> bool:
+    """Return whether this is Qiskit's own noiseless simulator."""
+    return is_instance(backend, "qiskit.providers.basic_provider", "BasicSimulator")
 
 
 def is_ibm(backend: object) -> bool:
@@ -67,9 +72,32 @@ def named_backend(name: str) -> BackendV2 | None:
     )
 
 
-def simulator_rng(backend: BackendV2, seed: Seed) -> np.random.Generator:
-    """Return the generator for simulated shots. Without a seed, the simulator's own counts."""
-    return make_rng(backend.options.get("seed_simulator") if seed is None else seed)
+def has_noise(backend: BackendV2 | None) -> bool:
+    """Return whether a backend may have noise. An unknown one may."""
+    if backend is None:
+        return True
+    if is_aer(backend):
+        return is_noise(backend.options.noise_model)
+    return lists_noise(backend.target) if is_snapshot(backend) else not is_basic(backend)
+
+
+def is_noise(model: Any) -> bool:
+    """Return whether Aer's option `noise_model` holds any."""
+    return model is not None and not model.is_ideal()
+
+
+def lists_noise(target: Target) -> bool:
+    """Return whether a target gives any instruction an error, or any qubit a lifetime."""
+    entries = (entry for name in target.operation_names for entry in target[name].values())
+    lifetimes = (getattr(qubit, "t1", None) for qubit in target.qubit_properties or [])
+    return any(entry and entry.error for entry in entries) or any(lifetimes)
+
+
+def calibration_date(backend: BackendV2 | None) -> str | None:
+    """Return when an IBM device, or the one in a snapshot, was last calibrated."""
+    properties = backend.properties() if backend and hasattr(backend, "properties") else None
+    date = getattr(properties, "last_update_date", None)
+    return date and date.astimezone(UTC).isoformat(timespec="seconds")
 
 
 def _simplify(name: str) -> str:

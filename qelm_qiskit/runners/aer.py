@@ -1,0 +1,82 @@
+"""Simulations on Aer: with the caller's noise model, or with that of a device's snapshot."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from qiskit.providers import BackendV2
+
+from qelm_qiskit.data.pooling import Tables
+from qelm_qiskit.placement.placing import Placement
+from qelm_qiskit.runners.kinds import calibration_date, has_noise, is_aer, is_snapshot
+from qelm_qiskit.runners.options import warn_if_not_simulated
+from qelm_qiskit.runners.runner import Part, Runner
+from qelm_qiskit.support.checks import Array, Seed, make_rng
+
+
+class AerRunner(Runner):
+    """Simulates on an `AerSimulator`, whose resets are perfect unless `reset_error` is set."""
+
+    kind = "aer"
+    exact = True
+    backend: BackendV2
+
+    @classmethod
+    def accepts(cls, backend: BackendV2 | None) -> bool:
+        """Accept an `AerSimulator`."""
+        return is_aer(backend)
+
+    @cached_property
+    def noisy(self) -> bool:
+        """Whether there is a noise model or a reset error."""
+        return has_noise(self.backend) or bool(self.settings.reset_error)
+
+    @property
+    def reset_error(self) -> float | str:
+        """The error that was asked for."""
+        return self.settings.reset_error or 0.0
+
+    def measure(self, parts: Sequence[Part], shots: int | None, seed: Seed) -> Tables:
+        """Draw all the repeats of a row at once. Without a seed, the simulator's own counts."""
+        from qelm_qiskit.simulation.aer import run_on_aer
+        from qelm_qiskit.simulation.device_noise import run_on_device_model
+
+        warn_if_not_simulated(self.settings.options)
+        backend, error, tables = self.backend, self.settings.reset_error, []
+        rng = make_rng(backend.options.get("seed_simulator") if seed is None else seed)
+        for part in parts:
+            total = shots and shots * part.repeats
+            if part.placement is None:
+                tables.append([run_on_aer(part.experiment, backend, total, rng, error)])
+            else:
+                total = total and total * len(part.placement.copies)
+                tables.append(run_on_device_model(part.placement, backend, total, rng, error))
+        return tables
+
+    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
+        return self.settings.reset_error or 0.0
+
+
+class SnapshotRunner(AerRunner):
+    """Simulates a device from its error rates. A reset fails as often as a readout by default."""
+
+    kind = "snapshot"
+
+    @classmethod
+    def accepts(cls, backend: BackendV2 | None) -> bool:
+        """Accept a fake backend."""
+        return is_snapshot(backend)
+
+    @property
+    def reset_error(self) -> float | str:
+        """The error that was asked for, or else `"readout error"`."""
+        return "readout error" if self.settings.reset_error is None else self.settings.reset_error
+
+    @property
+    def calibrated_at(self) -> str | None:
+        """The snapshot's date."""
+        return calibration_date(self.backend)
+
+    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
+        if placement is not None and self.settings.reset_error is None:
+            return placement.chip.readout_errors[qubits]
+        return super()._reset_errors(placement, qubits)

@@ -1,0 +1,50 @@
+"""Sharing the shots between inputs and calibration, in jobs whose rows all have equal shots."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# How far calibration's shots may be from the wanted number, so that few repeats are needed.
+_TOLERANCE = 0.1
+_MAX_CANDIDATES = 10_000
+
+
+@dataclass(frozen=True)
+class Allotment:
+    """Each copy on the chip runs every row a number of times, with the same shots each time."""
+
+    shots: int
+    input_repeats: int = 1
+    calibration_repeats: int = 0
+
+
+def calibration_shots(shots: int, rows: int, calibration_rows: int, share: bool | float) -> float:
+    """Return the shots wanted for each calibration row.
+
+    An estimate's variance goes as 1/shots + D/M, for M shots on D calibration rows. At a fixed
+    cost rows * shots + M, that is least for M = shots * sqrt(D * rows), which `True` asks for.
+    """
+    if share is True:
+        return shots * math.sqrt(rows / calibration_rows)
+    return shots * rows * share / (1 - share) / calibration_rows
+
+
+def allot(shots: int, wanted: float, rounded: Callable[[int], int] = int) -> Allotment:
+    """Give each input at least `shots`, and each calibration row about `wanted`.
+
+    Args:
+        shots: For each input. They are rounded up only if no suitable divisor exists.
+        wanted: For each calibration row.
+        rounded: The shots that a job really takes when asked for a number.
+    """
+    wanted = max(wanted, rounded(1))
+    fewest = min(shots, math.ceil(shots / (wanted * (1 + _TOLERANCE))))
+    most = min(shots, math.ceil(fewest / _TOLERANCE), fewest + _MAX_CANDIDATES)
+    sizes = {rounded(-(-shots // repeats)) for repeats in range(fewest, most + 1)}
+    choices = [Allotment(size, -(-shots // size), max(1, round(wanted / size))) for size in sizes]
+
+    def rank(choice: Allotment) -> tuple[float, int, int]:
+        missed = abs(choice.shots * choice.calibration_repeats / wanted - 1)
+        return max(missed, _TOLERANCE), choice.shots * choice.input_repeats, choice.input_repeats
+
+    return min(choices, key=rank)

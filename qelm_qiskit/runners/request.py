@@ -1,0 +1,119 @@
+"""What a caller asks for."""
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.circuits.experiment import Experiment, Inputs, experiments_for
+from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS
+from qelm_qiskit.data.counts import check_counts_size
+from qelm_qiskit.quantum.states import as_states
+from qelm_qiskit.support.checks import Array, Seed, check_shots, describe, make_rng, warn
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Request:
+    """The checked arguments of a run that do not concern the backend.
+
+    Attributes:
+        experiments: One for given states, or one for each of the caller's circuits.
+        shots: For each input, or None for exact probabilities.
+        calibration: None for the default, whether to calibrate, or calibration's share.
+        seed: As given.
+    """
+
+    experiments: tuple[Experiment, ...]
+    shots: int | None
+    calibration: bool | float | None
+    seed: Seed
+
+    def __init__(
+        self, reservoir: Reservoir, states: Inputs, shots: Any, calibration: Any, seed: Seed = None
+    ) -> None:
+        vars(self).update(
+            experiments=experiments_for(reservoir, states),
+            shots=None if shots is None else check_shots(shots),
+            calibration=_checked_calibration(calibration),
+            seed=seed,
+        )
+        check_counts_size(self.rows, reservoir.num_bits)
+
+    @property
+    def reservoir(self) -> Reservoir:
+        """The reservoir."""
+        return self.experiments[0].reservoir
+
+    @property
+    def rows(self) -> int:
+        """The number of inputs."""
+        return sum(map(len, self.experiments))
+
+    @property
+    def preparations(self) -> list[Preparation]:
+        """The caller's own circuits. There are none for given states."""
+        return [each.inputs for each in self.experiments if isinstance(each.inputs, Preparation)]
+
+    @cached_property
+    def states(self) -> Array | None:
+        """The noiseless inputs, if all of them can be computed."""
+        if not self.preparations:
+            return self.experiments[0].states
+        states = []
+        for preparation in self.preparations:
+            if preparation.states is None:
+                return None
+            states.append(preparation.states)
+        return as_states(np.concatenate(states))
+
+    def recorded_seed(self) -> int | Mapping[str, Any] | None:
+        """Return an integer seed as it is, and any other as its generator's present state."""
+        if self.seed is None:
+            return None
+        state = make_rng(self.seed).bit_generator.state
+        return int(self.seed) if isinstance(self.seed, numbers.Integral) else _plain(state)
+
+    def calibration_share(self, wanted_by_default: bool) -> bool | float:
+        """Return False for no calibration, True for the default share, or the share."""
+        share = self.calibration
+        if share is None:
+            share = wanted_by_default and bool(self.preparations)
+        qubits = self.reservoir.num_inputs * self.reservoir.injections
+        if not share or qubits <= MAX_CALIBRATED_QUBITS:
+            return share
+        reason = (
+            f"takes a reservoir whose input qubits times injections are at most "
+            f"{MAX_CALIBRATED_QUBITS}, got {qubits}"
+        )
+        if self.calibration is not None:
+            raise ValueError(f"calibration {reason}. Use a smaller one, or calibration=False.")
+        warn(
+            f"This run has no calibration rows, since calibration {reason}. A readout trained on "
+            "other circuits may refuse its data. Pass calibration=False to accept that."
+        )
+        return False
+
+
+def _checked_calibration(calibration: Any) -> bool | float | None:
+    if calibration is None or isinstance(calibration, bool | np.bool_):
+        return None if calibration is None else bool(calibration)
+    message = (
+        "calibration must be None, True, False, or a share of the executions from 0 to below 1, "
+        f"got {describe(calibration)}."
+    )
+    if not isinstance(calibration, numbers.Real):
+        raise TypeError(message)
+    if not 0 <= float(calibration) < 1:
+        raise ValueError(message)
+    return float(calibration) or False
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _plain(item) for name, item in value.items()}
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -1,0 +1,149 @@
+"""What a run needs of any backend."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from qiskit.providers import BackendV2
+
+from qelm_qiskit.circuits.experiment import Experiment
+from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.data.pooling import Tables
+from qelm_qiskit.placement.placing import Copy, Placement, is_device, place_together
+from qelm_qiskit.runners.settings import DeviceSettings
+from qelm_qiskit.support.checks import Array, Seed
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One circuit of a run.
+
+    Attributes:
+        experiment: Its rows.
+        placement: Its place on the device, if there is one.
+        repeats: How often each row is run.
+    """
+
+    experiment: Experiment
+    placement: Placement | None
+    repeats: int = 1
+
+
+class Runner(ABC):
+    """A backend or a sampler, with the settings for it.
+
+    Attributes:
+        kind: Its name in the record of a run.
+        exact: Whether we simulate it ourselves, so that it can give exact probabilities.
+        simulated: Whether it is a simulation, or None if that is not known.
+        backend: The backend, if there is one.
+        settings: How to use it.
+    """
+
+    kind: ClassVar[str]
+    exact: ClassVar[bool] = False
+    simulated: bool | None = True
+
+    def __init__(self, backend: BackendV2 | None, settings: DeviceSettings) -> None:
+        self.backend, self.settings = backend, settings
+        if settings.names_qubits and not self.has_qubits:
+            raise ValueError(
+                "layout, copies and reset need a backend with physical qubits, such as a fake "
+                f"backend, got {'none' if backend is None else backend.name}."
+            )
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, backend: BackendV2 | None) -> bool:
+        """Return whether this kind of runner is the one for a backend."""
+
+    @abstractmethod
+    def measure(self, parts: Sequence[Part], shots: int | None, seed: Seed) -> Tables:
+        """Give every row of every copy `shots` for each of its repeats, or None for exact ones."""
+
+    @property
+    def name(self) -> str:
+        """The name that a dataset records."""
+        return self.kind if self.backend is None else self.backend.name
+
+    @cached_property
+    def has_qubits(self) -> bool:
+        """Whether it has particular physical qubits, on which a run must be placed."""
+        return self.backend is not None and is_device(self.backend)
+
+    @property
+    def noisy(self) -> bool:
+        """Whether there may be noise other than that of the shots."""
+        return True
+
+    @property
+    def needs_calibration(self) -> bool:
+        """Whether a user's own circuit gets calibration rows by default."""
+        return self.has_qubits or self.noisy
+
+    @property
+    def reset_error(self) -> float | str | None:
+        """The simulated error of a reset, as a dataset records it."""
+        return None
+
+    @property
+    def calibrated_at(self) -> str | None:
+        """When the device's error rates were measured, if it says."""
+        return None
+
+    def place(self, experiments: Sequence[Experiment]) -> Sequence[Placement | None]:
+        """Put experiments on the same qubits, with the same waits."""
+        if not self.has_qubits:
+            return [None] * len(experiments)
+        use = self.settings
+        return place_together(experiments, self.backend, use.layout, use.copies, use.reset)
+
+    def probabilities(self, experiment: Experiment) -> Array:
+        """Return the exact probabilities of an experiment's rows, without calibration."""
+        (placement,) = self.place([experiment])
+        part = Part(placement.experiment if placement else experiment, placement)
+        return np.mean(self.measure([part], None, 0)[0], axis=0)
+
+    def flips(self, calibration: Part) -> Array:
+        """Return the chance that each calibration qubit is reversed, `(injections, num_inputs)`.
+
+        A flip of chance p shrinks a Bloch vector by 1 - 2p, and so does a one-qubit gate whose
+        error rate is p. A failed reset is a flip.
+        """
+        reservoir, placement = calibration.experiment.reservoir, calibration.placement
+        copies: Sequence[Copy | None] = placement.copies if placement else [None]
+        lengths = np.ones((len(copies), reservoir.injections, reservoir.num_inputs))
+        for length, copy in zip(lengths, copies, strict=True):
+            if copy and self.noisy:
+                length *= _shrinking_by_gates(copy, reservoir.num_inputs)
+            qubits = list(copy.qubits[: reservoir.num_inputs]) if copy else []
+            length[1:] *= 1 - 2 * self._reset_errors(placement, qubits)
+        return (1 - lengths.mean(axis=0)) / 2
+
+    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
+        """Return the chance that a reset of each of these physical qubits fails, 0 if unknown."""
+        return 0.0
+
+    def _refuse_options(self) -> None:
+        if self.settings.options:
+            raise ValueError("options needs an IBM device or a simulator of one, and no sampler.")
+
+    def _refuse_reset_error(self) -> None:
+        raise ValueError(
+            "reset_error needs a simulator: an AerSimulator or a fake backend, and no sampler. "
+            f"Got reset_error={self.settings.reset_error} for {self.name}."
+        )
+
+
+def _shrinking_by_gates(copy: Copy, num_inputs: int) -> Array:
+    """Return what the listed errors of the first preparation leave of each Bloch vector."""
+    lengths = np.ones(num_inputs)
+    for entry, wires in located(copy.unscheduled):
+        if entry.name == "barrier":
+            break
+        error = getattr(copy.target.get(entry.name, {}).get(wires), "error", None) or 0.0
+        lengths[wires[0]] *= 1 - 2 * error
+    return lengths
