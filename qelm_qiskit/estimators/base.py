@@ -16,7 +16,8 @@ from qelm_qiskit.circuits.families import random_reservoir
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.estimators.encoding import Encoder
-from qelm_qiskit.runners.resolve import resolve_runner
+from qelm_qiskit.runners.ibm import IBMRunner
+from qelm_qiskit.runners.resolve import resolve_runner, runner_kind
 from qelm_qiskit.runners.runner import Runner
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run
@@ -128,13 +129,14 @@ class ReservoirEstimator(BaseEstimator):
         return reservoir
 
     def _permitted_runner(self, layout: Any) -> Runner:
-        runner = resolve_runner(self.backend, None, DeviceSettings(layout=layout))
-        if runner.kind == "ibm":
+        if runner_kind(self.backend) is IBMRunner:
             raise ValueError(
                 "backend must not be an IBM device, where every fit and predict would be paid "
-                f"for and not kept, got {runner.name}. Fit ReservoirFeatures() without a backend, "
-                "pass its reservoir_ and encode(X) to submit, and train on the collected counts."
+                f"for and not kept, got {self.backend.name}. Fit ReservoirFeatures() without a "
+                "backend, pass its reservoir_ and encode(X) to submit, and train on the "
+                "collected counts."
             )
+        runner = resolve_runner(self.backend, None, DeviceSettings(layout=layout))
         if not runner.simulated and not check_type("allow_hardware", self.allow_hardware, bool):
             raise ValueError(
                 f"allow_hardware must be True to run on {runner.name}, which is no known "

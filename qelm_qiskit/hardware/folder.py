@@ -21,6 +21,7 @@ from qelm_qiskit.support.checks import Array
 
 _EXPERIMENT, _LEDGER, _COUNTS, _LOCK = "experiment.npz", "jobs.json", "counts", ".lock"
 _RESERVOIR = "run_reservoir.npz"
+SIMULATION = "simulation"  # The id of the one job of a simulated run.
 
 
 class Folder:
@@ -66,8 +67,9 @@ class Folder:
                 share.note(job_id, DONE)
             for file in sorted((self.path / _COUNTS).glob(f"{share.index}-*.npz")):
                 job_id = unquote(file.stem.partition("-")[2])
+                known = job_id == SIMULATION if self.simulated else job_id in share.jobs
                 named = file == self._counts_file(share, job_id)
-                if named and (job_id in share.jobs or self._has_counts(share, job_id)):
+                if named and (known or self._has_counts(share, job_id)):
                     share.note(job_id, COLLECTED)
         return shares
 

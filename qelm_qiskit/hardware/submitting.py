@@ -15,7 +15,7 @@ from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import now
 from qelm_qiskit.hardware import limits, uploads
-from qelm_qiskit.hardware.folder import Folder, holds_run, locked
+from qelm_qiskit.hardware.folder import SIMULATION, Folder, holds_run, locked
 from qelm_qiskit.hardware.ledger import JobStatus, list_jobs
 from qelm_qiskit.hardware.manifest import Manifest, Pub, StoredRequest
 from qelm_qiskit.hardware.planning import Plan, circuit_to_send, plan_arranged
@@ -186,4 +186,4 @@ def _arrange_as_stored(request: Request, runner: Runner, manifest: Manifest) -> 
 def _simulate(folder: Folder, arranged: Arrangement) -> None:
     (share,) = folder.read_shares()
     if not share.finished:
-        folder.write_counts(share, "simulation", np.concatenate(arranged.measure(), axis=1), now())
+        folder.write_counts(share, SIMULATION, np.concatenate(arranged.measure(), axis=1), now())

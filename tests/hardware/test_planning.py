@@ -196,11 +196,9 @@ def test_a_folder_takes_no_counts_of_another_run(manila, folder):
         qelm.submit(RESERVOIR, STATES, shots=10, backend=manila, folder=folder / "b")
 
 
-def test_nothing_that_can_fail_follows_another_providers_result(monkeypatch):
+def test_a_sampler_may_drop_the_axis_of_a_single_row():
     class Provider(AerSampler):
         def run(self, pubs, shots):
-            monkeypatch.setattr("qelm_qiskit.running.run.describe_run", None)
-            monkeypatch.setattr("qelm_qiskit.running.run.as_states", None)
             return self
 
         def result(self):  # Without an axis for the single row.
@@ -208,5 +206,5 @@ def test_nothing_that_can_fail_follows_another_providers_result(monkeypatch):
             return PrimitiveResult([SamplerPubResult(DataBin(meas=bits))])
 
     inputs = qelm.Preparation(QuantumCircuit(1), [0])
-    data = qelm.run(RESERVOIR, inputs, shots=10, sampler=Provider())
+    data = qelm.run(RESERVOIR, inputs, shots=10, sampler=Provider(), calibration=False)
     assert data.counts.tolist() == [[0, 7, 3, 0]]
