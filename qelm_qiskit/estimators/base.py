@@ -129,10 +129,11 @@ class ReservoirEstimator(BaseEstimator):
         return reservoir
 
     def _permitted_runner(self, layout: Any) -> Runner:
-        if runner_kind(self.backend) is IBMRunner:
+        device: Any = self.backend
+        if runner_kind(device) is IBMRunner:
             raise ValueError(
                 "backend must not be an IBM device, where every fit and predict would be paid "
-                f"for and not kept, got {self.backend.name}. Fit ReservoirFeatures() without a "
+                f"for and not kept, got {device.name}. Fit ReservoirFeatures() without a "
                 "backend, pass its reservoir_ and encode(X) to submit, and train on the "
                 "collected counts."
             )

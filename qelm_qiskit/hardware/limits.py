@@ -10,9 +10,9 @@ from qiskit.circuit import ParameterExpression
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.instructions import angle_values
-from qelm_qiskit.runners.options import Options, randomise
 from qelm_qiskit.placement.chip import Chip
 from qelm_qiskit.placement.transpiling import operations
+from qelm_qiskit.runners.options import Options, randomise
 from qelm_qiskit.support.checks import Array, check_number
 
 MAX_EXECUTIONS = 10_000_000

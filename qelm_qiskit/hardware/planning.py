@@ -11,7 +11,6 @@ from qelm_qiskit.circuits.experiment import Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.hardware import limits
-from qelm_qiskit.placement.layouts import choose_layouts
 from qelm_qiskit.placement.placing import Copy, Placement
 from qelm_qiskit.runners.arrangement import Arrangement, arrange
 from qelm_qiskit.runners.options import Options, as_rewritten, randomise, twirls_gates

@@ -1,6 +1,6 @@
 """The noiseless route, which needs no backend."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from qiskit.providers import BackendV2
@@ -10,8 +10,9 @@ from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.runners.runner import Part, Runner
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.simulation.ideal import run_ideal
-from qelm_qiskit.simulation.shot_noise import draw_shots
+from qelm_qiskit.simulation.shot_noise import drawing_route
 from qelm_qiskit.support.checks import Array, Seed, check_size, make_rng, row_chunks
+from qelm_qiskit.support.routes import HUGE, Route, cheapest
 from qelm_qiskit.theory.step import Step, ground_state, tensor_product
 
 
@@ -43,28 +44,42 @@ class IdealRunner(Runner):
         for part in parts:
             experiment, total = part.experiment, shots and shots * part.repeats
             if isinstance(experiment, CalibrationExperiment):
-                chunks = _calibration_probabilities(Step(experiment.reservoir), experiment.kets)
-                tables.append([draw_shots(experiment, chunks, total, rng)])
+                route = drawing_route(experiment, _calibration_route(experiment), total, rng)
+                tables.append([route.compute()])
             else:
                 tables.append([run_ideal(experiment, total, rng)])
         return tables
 
 
-def _calibration_probabilities(step: Step, kets: Array) -> Iterator[Array]:
-    """Feed in a different ket at each injection, holding the nodes in the smaller of two forms."""
-    factor_entries = step.node_size * (step.input_size * step.branches) ** step.injections
-    row_bytes = 64 * min(factor_entries, step.size**2)
-    check_size("A calibration row's state", row_bytes, "Use fewer nodes, or calibration=False.")
-    for rows in row_chunks(len(kets), row_bytes):
-        inputs = kets[rows].swapaxes(0, 1)[..., None]
-        if factor_entries <= step.size**2:
-            nodes = ground_state(step.node_size, 1)
-            for ket in inputs:
-                nodes = step.inject(nodes, ket)
-            yield step.by_outcome(np.abs(nodes) ** 2).sum(axis=2)
-        else:
-            nodes = ground_state(step.node_size, step.node_size)
-            for ket in inputs:
-                joint = step.evolve(tensor_product(nodes, ket * ket.conj().swapaxes(1, 2)))
-                nodes = step.trace_inputs(joint)
-            yield step.outcome_weights(joint).real
+def _calibration_route(experiment: CalibrationExperiment) -> Route[Iterator[Array]]:
+    """Feed in a different ket at each injection, with the nodes as factors or as a matrix."""
+    step, kets = Step(experiment.reservoir), experiment.kets[..., None]
+
+    def as_factors(inputs: Array) -> Array:
+        nodes = ground_state(step.node_size, 1)
+        for ket in inputs:
+            nodes = step.inject(nodes, ket)
+        return step.by_outcome(np.abs(nodes) ** 2).sum(axis=2)
+
+    def as_matrices(inputs: Array) -> Array:
+        nodes = ground_state(step.node_size, step.node_size)
+        for ket in inputs:
+            joint = step.evolve(tensor_product(nodes, ket * ket.conj().swapaxes(1, 2)))
+            nodes = step.trace_inputs(joint)
+        return step.outcome_weights(joint).real
+
+    def route(evolve: Callable[[Array], Array], entries: int) -> Route[Iterator[Array]]:
+        chunks = row_chunks(len(kets), 64 * entries)
+        return Route(
+            evolve.__name__,
+            step.seconds(len(kets) * entries / step.size),
+            64 * entries,
+            lambda: (evolve(kets[rows].swapaxes(0, 1)) for rows in chunks),
+        )
+
+    columns = min((step.input_size * step.branches) ** step.injections, HUGE)
+    best = cheapest([route(as_factors, step.node_size * columns), route(as_matrices, step.size**2)])
+    check_size(
+        "A calibration row's state", best.num_bytes, "Use fewer nodes, or calibration=False."
+    )
+    return best

@@ -97,7 +97,7 @@ class SamplerRunner(Runner):
         bits = parts[0].experiment.reservoir.num_bits
         tables = [[empty_counts(len(pub.values), bits) for _ in pub.registers] for pub in pubs]
         rng, first = self._seeds(pubs, seed), None
-        with progress_bar(executions, "Running", "shot") as bar:
+        with progress_bar(executions, "Running", "shot", seconds=0) as bar:
             for call in self._calls(parts, shots, seed):
                 results = self._run(call, pubs, rng)
                 for (index, rows), copies in zip(call.rows.items(), results, strict=True):
