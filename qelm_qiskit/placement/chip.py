@@ -1,5 +1,6 @@
 """A device's usable qubits and links, with their errors."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -44,16 +45,14 @@ class Routes:
         costs: The errors of the path between two qubits, plus `SWAP_COST` for each link, `(n, n)`.
         hops: The fewest links between two qubits, `(n, n)`. Both are infinite without a path.
         nearest: For each qubit, all qubits in the order of their costs, `(n, n)`.
-        site_costs: Infinite for a qubit that is not free, and under a SWAP for a crowded one.
+        site_costs: Zero for a qubit that is free, and infinite for any other.
     """
 
-    def __init__(
-        self, chip: "Chip", blocked: Collection[int], crowded: Collection[int] = ()
-    ) -> None:
+    def __init__(self, chip: "Chip", blocked: Collection[int]) -> None:
         qubits = np.arange(len(chip.link_errors))
         free = np.isin(qubits, list(chip.usable.difference(blocked)))
         linked = (chip.link_errors < _BROKEN) & free & free[:, None]
-        self.site_costs = np.where(free, np.isin(qubits, list(crowded)) * SWAP_COST / 2, np.inf)
+        self.site_costs = np.where(free, 0.0, np.inf)
         weights = np.where(linked, chip.link_errors + SWAP_COST, 0)
         self.costs, self._previous = shortest_path(weights, "D", return_predecessors=True)
         self.hops = shortest_path(weights, "D", unweighted=True)
@@ -152,6 +151,15 @@ class Chip:
             edge = self.neighbours(edge).difference(found, blocked)
             found |= edge
         return found
+
+    def loops(self, blocked: Collection[int]) -> list[int]:
+        """Return the largest group of free qubits with two separate paths between any two."""
+        graph = self.graph.copy()
+        graph.remove_nodes_from(list(blocked))
+        blocks = rustworkx.biconnected_components(graph)
+        largest, links = max(Counter(blocks.values()).items(), key=lambda b: b[1], default=(0, 0))
+        found = {qubit for link, block in blocks.items() if block == largest for qubit in link}
+        return sorted(found) if links > 1 else []
 
     def coupling(self, qubits: Sequence[int]) -> CouplingMap:
         """Return the working links among these qubits, renumbered from zero."""

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import rustworkx
+from qiskit import QuantumCircuit
 
-from qelm_qiskit.circuits.preparation import prepare_states
+from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
 from qelm_qiskit.placement.embedding import Role, embed
@@ -20,9 +21,10 @@ Links = Counter[tuple[int, int]]
 
 # A circuit with no more ancillas than this, or than mixed states have, counts as narrow.
 _FEW_ANCILLAS = 3
-# Beyond this many qubits, the circuit that makes mixed states is too long to plan around.
-_MAX_MIXED_INPUTS = 3
-_MAX_TRIES = 20
+# A further copy is worth having if it needs at most this many times the gates of the first.
+_GATES_OF_A_COPY = 1.1
+# How many layouts in a row may fail before the search ends.
+_MAX_TRIES = 8
 
 
 class _Choice(NamedTuple):
@@ -37,23 +39,19 @@ def choose_layouts(
 ) -> list[Qubits]:
     """Return the reservoir's qubits for each copy, best first; as many as fit if `copies` is None.
 
-    The reservoir is laid out together with the largest source. Given states all get the layout
-    of mixed ones, so that their runs can be compared. A narrow circuit of the user's `own` gets
-    it too, unless another layout needs fewer gates.
+    The reservoir is laid out together with the largest source. Given states all get one usual
+    layout, so that their runs can be compared. A narrow circuit of the user's `own` gets it too,
+    unless another layout needs fewer gates.
     """
     largest = max(sources, key=lambda source: (source.width, source.unrouted_gates))
     search, inputs = _Search(reservoir, sources, chip), reservoir.num_inputs
-    narrow = largest.width <= inputs + max(inputs, _FEW_ANCILLAS if copies == 1 else 0)
+    narrow = largest.width <= inputs + max(inputs, _FEW_ANCILLAS)
     chosen: list[_Choice] = []
-    gates = np.inf
-    if narrow and inputs <= _MAX_MIXED_INPUTS and not search.fixed_sites and len(search.parts) == 1:
-        mixed = draft_source(prepare_states(np.eye(2**inputs)[None] / complex(2**inputs)), chip)
-        usual = _Search(reservoir, [mixed], chip).pack(mixed, copies, roomy=True)
-        if usual and (choice := search.judge(usual[0].layout, set())):
-            chosen, gates = usual, choice.gates
-    if not chosen or (own and gates > sum(source.unrouted_gates for source in sources)):
+    if narrow and not search.fixed_sites and len(_parts(reservoir)) == 1:
+        chosen = search.pack(_short_chain(inputs, chip), copies, roomy=copies == 1)
+    if not chosen or (own and chosen[0].gates > sum(source.unrouted_gates for source in sources)):
         joint = search.pack(largest, copies, roomy=False)
-        if not chosen or (len(joint) >= (copies or 1) and joint[0].gates < gates):
+        if not chosen or (len(joint) >= (copies or 1) and joint[0].gates < chosen[0].gates):
             chosen = joint
     if not chosen and search.fixed_sites:
         raise ValueError(
@@ -123,8 +121,14 @@ def fit_copies(
                 f"gives to the circuit, got {clash} in both. Leave out one of them."
             )
         others = set().union(*(other for other in regions if other is not region))
-        routes = Routes(chip, others.union(layout[inputs:]), crowded=chip.neighbours(others))
-        if (fit := source.fit(chip, routes, layout[:inputs], reservoir.injections)) is None:
+        taken = others.union(layout[inputs:])
+        # An idle qubit stays between copies if possible.
+        for blocked in (taken | chip.neighbours(others).difference(layout), taken):
+            if fit := source.fit(
+                chip, Routes(chip, blocked), layout[:inputs], reservoir.injections
+            ):
+                break
+        else:
             raise ValueError(
                 f"layout must leave {source.width} linked qubits, the inputs among them, to "
                 f"prepare the states without touching the nodes, got {layout}, which does not. "
@@ -154,6 +158,14 @@ def _parts(reservoir: Reservoir) -> list[list[int]]:
     return sorted(sorted(part) for part in rustworkx.connected_components(graph))
 
 
+def _short_chain(inputs: int, chip: Chip) -> Source:
+    """Return a chain through the inputs, with the one ancilla for each that mixed states need."""
+    chain, first = QuantumCircuit(2 * inputs), inputs // 2
+    for pair in pairwise(chain.qubits):
+        chain.cx(*pair)
+    return draft_source(Preparation(chain, range(first, first + inputs)), chip)
+
+
 def _shapes(reservoir: Reservoir, chip: Chip) -> list[Links]:
     """Return the ways to link the reservoir's qubits: as its gates do, or each part in a line."""
     gates = count_links(reservoir.circuit)
@@ -170,12 +182,11 @@ class _Search:
     def __init__(self, reservoir: Reservoir, sources: Sequence[Source], chip: Chip) -> None:
         self.reservoir, self.sources, self.chip = reservoir, sources, chip
         self.fixed_sites = set().union(*(source.fixed_sites for source in sources))
-        self.parts = _parts(reservoir)
         self._shapes = _shapes(reservoir, chip)
         self._steps = StepGates(reservoir.circuit, chip)
 
     def pack(self, guide: Source, copies: int | None, roomy: bool) -> list[_Choice]:
-        """Take the best places that leave an idle qubit between copies and need no more routing."""
+        """Take the best places that leave an idle qubit between copies, and route about alike."""
         chosen: list[_Choice] = []
         closed: set[int] = set()
         queues: list[Iterator[Array]] = []
@@ -183,12 +194,13 @@ class _Search:
             fresh = not queues
             if fresh:
                 queues = [
-                    self._candidates(draft, shape, closed, roomy and not chosen)
+                    self._candidates(draft, shape, closed, roomy)
                     for draft in guide.drafts
                     for shape in self._shapes
                 ]
-            judged = [self._first_fitting(queue, closed) for queue in queues]
-            found = [c for c in judged if c and (not chosen or c.gates <= chosen[0].gates)]
+            most = _GATES_OF_A_COPY * chosen[0].gates if chosen else np.inf
+            judged = (self._first_fitting(queue, guide, closed, most) for queue in queues)
+            found = [choice for choice in judged if choice]
             if found:
                 chosen.append(min(found, key=lambda choice: choice.cost))
                 closed |= chosen[-1].region | self.chip.neighbours(chosen[-1].region)
@@ -228,10 +240,10 @@ class _Search:
         order = np.argsort(costs, kind="stable")
         sites, costs = sites[order], costs[order]
         if roomy and len(sites):
-            yield sites[self._roomiest(sites[:, first:], costs)]
+            yield sites[self._roomiest(sites[:, first:], costs, routes)]
         yield from sites
 
-    def _roomiest(self, layouts: Array, costs: Array) -> int:
+    def _roomiest(self, layouts: Array, costs: Array, routes: Routes) -> int:
         """Prefer a place that a long chain can run through, if it costs less than the SWAPs."""
         chip, inputs = self.chip, self.reservoir.num_inputs
         free = len(chip.usable) - self.reservoir.num_nodes
@@ -242,32 +254,39 @@ class _Search:
             if best[0] == 0 and cost >= best[1]:
                 break
             room = len(chip.reachable(layout[:1], layout[inputs:], enough))
-            ends = chip.neighbours([layout[0], layout[inputs - 1]]).difference(layout)
-            exits = sum(len(chip.reachable([end], layout, enough)) >= enough for end in ends)
-            best = min(best, (max(enough - room, 0), cost + swap_error * max(2 - exits, 0), index))
+            if loops := chip.loops(layout[inputs:]):
+                cost += swap_error * routes.hops[np.ix_(layout[:inputs], loops)].min(axis=1).sum()
+            best = min(best, (max(enough - room, 0), cost, index))
         return best[2]
 
-    def _first_fitting(self, queue: Iterator[Array], closed: set[int]) -> _Choice | None:
+    def _first_fitting(
+        self, queue: Iterator[Array], guide: Source, closed: set[int], most_gates: float
+    ) -> _Choice | None:
         """Return the next place that is still free, and that every source can reach."""
-        free = (sites for sites in queue if closed.isdisjoint(sites.tolist()))
-        layouts = (tuple(sites[-self.reservoir.num_qubits :].tolist()) for sites in free)
-        judged = (self.judge(layout, closed) for layout in islice(layouts, _MAX_TRIES))
-        return next(filter(None, judged), None)
+        tried = set()
+        for sites in queue:
+            layout = tuple(sites[-self.reservoir.num_qubits :].tolist())
+            if layout not in tried and closed.isdisjoint(sites.tolist()):
+                tried.add(layout)
+                choice = self._judge(layout, guide, closed)
+                if choice and choice.gates <= most_gates:
+                    return choice
+            if len(tried) == _MAX_TRIES:
+                break
+        return None
 
-    def judge(self, layout: Qubits, closed: set[int]) -> _Choice | None:
+    def _judge(self, layout: Qubits, guide: Source, closed: set[int]) -> _Choice | None:
         """Fit every source to a layout, as a later run on that layout will."""
         inputs, injections = self.reservoir.num_inputs, self.reservoir.injections
-        routes = Routes(self.chip, closed.union(layout[inputs:]))
-        tried = [
-            source.fit(self.chip, routes, layout[:inputs], injections) for source in self.sources
-        ]
-        fits = [fit for fit in tried if fit]
-        if len(fits) < len(tried):
-            return None
+        routes, fits = Routes(self.chip, closed.union(layout[inputs:])), {}
+        for source in dict.fromkeys([guide, *self.sources]):
+            if (fit := source.fit(self.chip, routes, layout[:inputs], injections)) is None:
+                return None
+            fits[source] = fit
         step = self._steps.routing_gates(layout) if len(self._shapes) > 1 else 0
         return _Choice(
             layout,
-            set(layout).union(*(fit.region for fit in fits)),
-            sum(fit.cost for fit in fits) + step * SWAP_COST / GATES_PER_SWAP,
-            sum(fit.gates for fit in fits) + step,
+            set(layout).union(*(fit.region for fit in fits.values())),
+            fits[guide].cost + step * SWAP_COST / GATES_PER_SWAP,
+            sum(fits[source].gates for source in self.sources) + step,
         )

@@ -1,8 +1,9 @@
 """The circuit that makes the inputs, in the forms in which it can be laid on a chip."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,10 @@ from qelm_qiskit.placement.transpiling import (
 )
 
 GATES_PER_SWAP = 3
+# Routings of one circuit differ by up to a fifth in their gates, so several are compared.
+_ROUTINGS = 4
+# The hops from the reservoir at which a circuit is tried when it has no room any nearer.
+_DISTANCES = (0, 2, 4, 6, 8, 12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +38,14 @@ class Draft:
         fed: The qubits of `circuit` on which the input ends.
         sites: The physical qubit of each qubit, or None if any will do.
         verbatim: Whether a user's pass manager placed the gates, which then stay as they are.
+        routed: Whether the chip has a place with all of the circuit's links.
     """
 
     circuit: QuantumCircuit
     fed: Qubits
     sites: Qubits | None = None
     verbatim: bool = False
+    routed: bool = True
 
     @cached_property
     def links(self) -> Counter[tuple[int, int]]:
@@ -68,33 +75,61 @@ class Draft:
             pattern.link(a, b, costs[count])
         return pattern
 
-    def gates(self, sites: Qubits, inputs: Qubits, routes: Routes) -> float:
-        """Estimate the two-qubit gates on these sites, with the SWAPs that fetch the input."""
-        hops = routes.hops
-        swaps = sum(n * (hops[sites[a], sites[b]] - 1) for (a, b), n in self.links.items())
-        swaps += sum(hops[sites[qubit], site] for qubit, site in zip(self.fed, inputs, strict=True))
-        return self.links.total() + GATES_PER_SWAP * float(swaps)
+    def fit(self, chip: Chip, routes: Routes, inputs: Qubits, injections: int) -> "Fit | None":
+        """Return the best sites from which to bring the input to these qubits, if there are any."""
+        pattern, width = self.pattern(chip, routes, injections), self.circuit.num_qubits
+        for index, (qubit, site) in enumerate(zip(self.fed, inputs, strict=True)):
+            pattern.add(Role.INPUT, only(site, np.zeros(len(routes.costs))))
+            pattern.link(qubit, width + index, routes.costs, hops=0)
+        fits: list[Fit] = []
+        for distance in _DISTANCES:
+            # The search favours a near start, which may be a dead end. So it is sent further out,
+            # for as long as the SWAPs from there could be fewer than those found.
+            if distance:
+                least = self.links.total() + GATES_PER_SWAP * distance * len(inputs)
+                if self.sites or not self.routed or any(fit.gates <= least for fit in fits):
+                    break
+                for site_costs in pattern.site_costs[:width]:
+                    site_costs[routes.hops[list(inputs)].min(axis=0) < distance] = np.inf
+            placements, costs = embed(pattern, routes)
+            if len(costs):
+                fits.append(
+                    Fit(self, tuple(placements[0, :width].tolist()), inputs, routes, costs[0])
+                )
+        return min(fits, key=lambda fit: fit.cost, default=None)
 
 
 class Fit(NamedTuple):
-    """A draft on particular sites, with the cost and the two-qubit gates expected of it."""
+    """A draft on particular sites, and the physical qubits that its input must reach."""
 
     draft: Draft
     sites: Qubits
     inputs: Qubits
     routes: Routes
-    cost: float
-    gates: float
+    search_cost: float
+
+    @property
+    def cost(self) -> float:
+        """The search's cost, with the draft's own gates priced as those of SWAPs are."""
+        return self.search_cost + self.draft.links.total() * SWAP_COST / GATES_PER_SWAP
+
+    @property
+    def gates(self) -> float:
+        """The two-qubit gates to expect, with the SWAPs that fetch the input."""
+        links, hops, sites = self.draft.links, self.routes.hops, self.sites
+        swaps = sum(count * (hops[sites[a], sites[b]] - 1) for (a, b), count in links.items())
+        return links.total() + GATES_PER_SWAP * (swaps + sum(hops[move] for move in self._moves))
 
     @property
     def region(self) -> Qubits:
-        """The sites, the inputs, and the qubits through which SWAPs pass."""
-        pairs = [(self.sites[a], self.sites[b]) for a, b in self.draft.links]
-        pairs += [
-            (self.sites[q], site) for q, site in zip(self.draft.fed, self.inputs, strict=True)
-        ]
+        """The inputs, the sites, and the qubits through which SWAPs pass."""
+        pairs = [(self.sites[a], self.sites[b]) for a, b in self.draft.links] + self._moves
         paths = [qubit for pair in pairs for qubit in self.routes.path(*pair)]
         return tuple(dict.fromkeys([*self.inputs, *self.sites, *paths]))
+
+    @property
+    def _moves(self) -> list[tuple[int, int]]:
+        return list(zip((self.sites[qubit] for qubit in self.draft.fed), self.inputs, strict=True))
 
     def transpiled(self, chip: Chip, region: list[int]) -> QuantumCircuit:
         """Return the gates that make the input and bring it in, on the region in a given order."""
@@ -123,20 +158,8 @@ class Source:
 
     def fit(self, chip: Chip, routes: Routes, inputs: Qubits, injections: int) -> Fit | None:
         """Return the best way to bring the input to these physical qubits, if there is one."""
-        fits = []
-        for draft in self.drafts:
-            pattern, width = draft.pattern(chip, routes, injections), draft.circuit.num_qubits
-            for index, (qubit, site) in enumerate(zip(draft.fed, inputs, strict=True)):
-                pattern.add(Role.INPUT, only(site, np.zeros(len(routes.costs))))
-                pattern.link(qubit, width + index, routes.costs, hops=0)
-            placements, costs = embed(pattern, routes)
-            if len(costs):
-                sites = tuple(placements[0, :width].tolist())
-                cost = costs[0] + draft.links.total() * SWAP_COST / GATES_PER_SWAP
-                fits.append(
-                    Fit(draft, sites, inputs, routes, cost, draft.gates(sites, inputs, routes))
-                )
-        return min(fits, key=lambda fit: fit.cost, default=None)
+        fits = (draft.fit(chip, routes, inputs, injections) for draft in self.drafts)
+        return min(filter(None, fits), key=lambda fit: fit.cost, default=None)
 
 
 def only(site: int, costs: np.ndarray) -> np.ndarray:
@@ -168,18 +191,36 @@ def draft_source(
             return Source((placed,), count_links(to_native(circuit, chip)).total())
         circuit = result
     native = to_native(circuit, chip)
-    final, sites = final_positions(native), initial_layout and initial_layout[: circuit.num_qubits]
-    written = Draft(native, tuple(final[qubit] for qubit in fed), sites)
-    drafts = [written]
-    if sites is not None:
-        if not all(chip.graph.has_edge(sites[a], sites[b]) for a, b in written.links):
-            routed = to_native(circuit, chip, chip.coupling(range(len(chip.t2))), sites)
-            drafts.append(_on_used_qubits(routed, fed))
-    elif not chip.holds(written.links) and circuit.num_qubits <= len(island := chip.mainland):
-        routed = _on_used_qubits(to_native(circuit, chip, chip.coupling(island)), fed)
-        where = tuple(island[site] for site in routed.sites or ())
-        drafts += [Draft(routed.circuit, routed.fed, choice) for choice in (None, where)]
-    return Source(tuple(drafts), written.links.total())
+    final, links = final_positions(native), count_links(native)
+    if sites := initial_layout and initial_layout[: circuit.num_qubits]:
+        fits = all(chip.graph.has_edge(sites[a], sites[b]) for a, b in links)
+    else:
+        fits = chip.holds(links)
+    drafts = [Draft(native, tuple(final[qubit] for qubit in fed), sites, routed=fits)]
+    if (
+        not fits
+        and len(chip.mainland) >= circuit.num_qubits
+        and {*(sites or ())} <= {*chip.mainland}
+    ):
+        drafts.append(_route(circuit, fed, chip, sites))
+        if sites is None:
+            drafts.append(replace(drafts[-1], sites=None))
+    return Source(tuple(drafts), links.total())
+
+
+def _route(circuit: QuantumCircuit, fed: Qubits, chip: Chip, start: Qubits | None) -> Draft:
+    """Return the routing with the fewest gates, counting SWAPs to bring the fed qubits together."""
+    qubits = chip.mainland
+    coupling, wires = chip.coupling(qubits), start and tuple(map(qubits.index, start))
+
+    def gates(routed: QuantumCircuit) -> int:
+        final = final_positions(routed)
+        apart = sum(coupling.distance(final[a], final[b]) for a, b in pairwise(fed))
+        return count_links(routed).total() + GATES_PER_SWAP * apart
+
+    tries = (to_native(circuit, chip, coupling, wires, seed) for seed in range(_ROUTINGS))
+    draft = _on_used_qubits(min(tries, key=gates), fed)
+    return replace(draft, sites=tuple(qubits[wire] for wire in draft.sites or ()))
 
 
 def _check_placed(circuit: QuantumCircuit, chip: Chip) -> None:

@@ -43,10 +43,11 @@ def to_native(
     chip: Chip,
     coupling: CouplingMap | None = None,
     start: Sequence[int] | None = None,
+    seed: int = 0,
 ) -> QuantumCircuit:
     """Transpile for these links, or for any, with the qubits starting on the given wires."""
     settings = _settings(circuit, chip, coupling, start)
-    return transpile(in_device_time(circuit, chip.target), **settings)
+    return transpile(in_device_time(circuit, chip.target), seed_transpiler=seed, **settings)
 
 
 class StepGates:
@@ -135,7 +136,6 @@ def _settings(
         "initial_layout": None if start is None else list(start),
         "qubits_initially_zero": False,
         "optimization_level": 2,
-        "seed_transpiler": 0,
     }
 
 
@@ -177,4 +177,5 @@ def _swap_early(circuit: QuantumCircuit, swaps: list[tuple[int, int]]) -> Quantu
 def _in_place(circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap | None) -> QuantumCircuit:
     """Transpile a routed circuit, whose SWAPs must be made and not merely noted as new labels."""
     settings = _settings(circuit, chip, coupling, range(circuit.num_qubits))
-    return transpile(in_device_time(circuit, chip.target), routing_method="none", **settings)
+    timed = in_device_time(circuit, chip.target)
+    return transpile(timed, routing_method="none", seed_transpiler=0, **settings)
