@@ -41,7 +41,8 @@ def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict
     source = options["states"] or str(_DEFAULT_STATES)
     states: Any
     if options["input_circuit"] is None:
-        refuse_options(options, ["input_qubits", "values"], "a run without --input-circuit")
+        own = ["input_qubits", "values", "initial_layout"]
+        refuse_options(options, own, "a run without --input-circuit")
     if options["input_circuit"]:
         refuse_options(options, ["states", "kind"], "a run with --input-circuit")
         states, labels = _preparation(options, num_inputs)

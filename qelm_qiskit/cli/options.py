@@ -116,6 +116,11 @@ _OPTIONS = [
         "Physical qubits, inputs first, with / between copies; or an earlier dataset, for its own.",
         metavar="3,4,5|FILE",
     ),
+    _option(
+        "--initial-layout",
+        "A physical qubit for each qubit of --input-circuit. The nodes are found beside it.",
+        metavar="3,4,5",
+    ),
     _option("--copies", "Copies on the device that share the shots.", _CountOr("max", "max")),
 ]
 
@@ -126,7 +131,7 @@ class Setup(NamedTuple):
     Attributes:
         reservoir: The reservoir, designed if that was asked for.
         states: Density matrices, or a `Preparation`.
-        settings: `shots`, `calibration`, `seed`, `layout` and `copies`.
+        settings: `shots`, `calibration`, `seed`, `layout`, `initial_layout` and `copies`.
         labels: The values of an input circuit's parameters, by name.
     """
 
@@ -164,6 +169,8 @@ def build_experiment(
     states, labels, seed = build_inputs(options, reservoir.num_inputs)
     Experiment(reservoir, states)  # A mismatch is reported before the wait for a design.
     layout, earlier = _layout(options["layout"])
+    initial = options["initial_layout"]
+    initial = None if initial is None else parse_qubits("--initial-layout", initial)
     reservoir = design(reservoir, options, backend)
     if earlier and earlier != reservoir.fingerprint:
         from qelm_qiskit.support.checks import warn
@@ -175,7 +182,7 @@ def build_experiment(
     if options["save_reservoir"]:
         save_reservoir(reservoir, options["save_reservoir"], force=force)
     settings = {name: options[name] for name in ("shots", "calibration")}
-    settings.update(seed=seed, layout=layout)
+    settings.update(seed=seed, layout=layout, initial_layout=initial)
     return Setup(reservoir, states, {**settings, "copies": options["copies"] or 1}, labels)
 
 

@@ -39,6 +39,7 @@ def with_flags(message: str) -> str:
         "resubmit=True": "--resubmit",
         "partial=True": "--partial",
         "copies='max'": "--copies max",
+        "initial_layout": "--initial-layout",
         "max_seconds=": "--max-seconds ",
         "max_seconds": "--max-seconds",
     }

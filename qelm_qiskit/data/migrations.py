@@ -48,8 +48,9 @@ def folder_from_version_1(
     header: Mapping[str, Any], arrays: Mapping[str, Array]
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """Return a run folder's header and arrays. Version 1 had one circuit and no calibration."""
-    # Its `submit` had no such argument, so repeating that call now passes the default.
-    request = {**header["request"], "calibration": None}
+    # Its `submit` had no such arguments, so repeating that call now passes the defaults.
+    defaults = {"calibration": None, "initial_layout": None, "pass_manager": False}
+    request = {**header["request"], **defaults}
     numbered = {f"{name}_0": arrays[name] for name in ("circuit", "values", "orders")}
     if "preparation_values" in arrays:
         numbered["preparation_values"] = arrays["preparation_values"].ravel()

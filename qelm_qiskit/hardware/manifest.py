@@ -22,7 +22,7 @@ _ENTRIES = (
 )
 _REQUEST_ENTRIES = (
     *("simulated", "backend", "reservoir", "preparation", "shots", "calibration"),
-    *("options", "reset", "reset_error", "copies", "seed"),
+    *("options", "reset", "reset_error", "copies", "seed", "initial_layout", "pass_manager"),
 )
 
 
@@ -34,6 +34,7 @@ class StoredRequest:
         reservoir: Its fingerprint.
         preparation: A digest of the caller's circuits, or None for given states.
         seed: A digest of the seed, or None if it cannot name an experiment.
+        pass_manager: Whether the caller's own transpiled the stored circuits.
         states: The inputs, where they are known.
         preparation_values: The values of the caller's circuits, in one flat array.
     """
@@ -49,6 +50,8 @@ class StoredRequest:
     reset_error: float | None
     copies: int | str
     seed: str | None
+    initial_layout: list[int] | None
+    pass_manager: bool
     labels: Mapping[str, Array]
     states: Array | None
     preparation_values: Array | None

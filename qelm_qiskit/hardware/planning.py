@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
+from qiskit.transpiler import PassManager
 
 from qelm_qiskit.circuits.experiment import Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -20,8 +21,8 @@ from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.support.checks import Array, check_shots, read_only
 
 _FIGURES = (
-    *("backend", "layout", "qubits", "copies", "depth", "two_qubit_gates", "duration"),
-    *("preparation_time", "node_t2", "shots", "jobs", "executions", "seconds"),
+    *("backend", "layout", "qubits", "copies", "depth", "two_qubit_gates", "routing_gates"),
+    *("duration", "preparation_time", "node_t2", "shots", "jobs", "executions", "seconds"),
     *("calibration_rows", "calibration_shots", "calibration_executions", "calibration_seconds"),
     *("max_copies", "seconds_with_max_copies"),
 )
@@ -91,6 +92,11 @@ class Plan:
     def two_qubit_gates(self) -> int:
         """The two-qubit gates of one copy, over all injections."""
         return max(limits.count_two_qubit_gates(copy.circuit) for copy in self._all_copies)
+
+    @property
+    def routing_gates(self) -> int:
+        """Those of `two_qubit_gates` that are there only because the device lacks some links."""
+        return max(placement.routing_gates for placement in self._arranged.placements)
 
     @property
     def duration(self) -> float:
@@ -179,6 +185,7 @@ class Plan:
             "layout": f"{tuple(self.layout)}",
             "copies": f"{self.copies}, on {sum(map(len, self.qubits))} qubits with the ancillas",
             "circuit": f"depth {self.depth}, {self.two_qubit_gates} two-qubit gates per copy",
+            "routing": f"{self.routing_gates} of those gates",
             "duration": _us(self.duration) + against,
             "preparation": f"{_us(self.preparation_time)} between injections, while nodes decay",
             "shots": f"{self.shots:,} for each of {self._arranged.request.rows:,} states",
@@ -201,6 +208,8 @@ def plan(
     backend: BackendV2 | str,
     calibration: bool | float | None = None,
     layout: Any = None,
+    initial_layout: Any = None,
+    pass_manager: PassManager | None = None,
     copies: int | str = 1,
     options: Any = None,
     reset: str = "reset",
@@ -215,6 +224,8 @@ def plan(
         calibration: As in `run`. By default a `Preparation` gets calibration rows.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
+        initial_layout: As in `run`, the physical qubits of your own circuit.
+        pass_manager: As in `run`, transpiles your own circuit.
         copies: How many disjoint copies share the shots, or `"max"`.
         options: The runtime's sampler options, as a dictionary or `SamplerOptions`.
         reset: The device's instruction for a reset, such as `"reset_2"` where it has one.
@@ -223,7 +234,14 @@ def plan(
         ValueError: If the device or the service could not run it.
     """
     request = Request(reservoir, states, check_shots(shots), calibration)
-    settings = DeviceSettings(layout=layout, copies=copies, reset=reset, options=options)
+    settings = DeviceSettings(
+        layout=layout,
+        initial_layout=initial_layout,
+        pass_manager=pass_manager,
+        copies=copies,
+        reset=reset,
+        options=options,
+    )
     return plan_arranged(arrange(request, resolve_device(backend, settings)))
 
 

@@ -33,6 +33,8 @@ def stored_request(request: Request, runner: Runner, labels: Mapping[str, Array]
         reset_error=settings.reset_error,
         copies=np.asarray(settings.copies).tolist(),
         seed=make_rng(request.seed).bytes(8).hex() if named else None,
+        initial_layout=np.asarray(settings.initial_layout).tolist(),
+        pass_manager=settings.pass_manager is not None,
         labels=labels,
         states=request.states,
         preparation_values=np.concatenate([each.values.ravel() for each in own]) if own else None,
@@ -53,7 +55,8 @@ def _other_request(manifest: Manifest, asked: StoredRequest) -> str | None:
     stored = manifest.request
     if asked.simulated != stored.simulated:
         return f"a {'simulation of' if stored.simulated else 'run on'} {stored.backend}"
-    for name in ("backend", "reservoir", "shots", "options", "reset", "reset_error"):
+    settings = ("options", "reset", "reset_error", "initial_layout", "pass_manager")
+    for name in ("backend", "reservoir", "shots", *settings):
         if getattr(asked, name) != getattr(stored, name):
             return f"one with {name} {getattr(stored, name)!r}, not {getattr(asked, name)!r}"
     if list(asked.labels) != list(stored.labels):

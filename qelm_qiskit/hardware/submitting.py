@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from qiskit.providers import BackendV2
+from qiskit.transpiler import PassManager
 
 from qelm_qiskit.circuits.experiment import Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -42,6 +43,8 @@ def submit(
     seed: Seed = None,
     calibration: bool | float | None = None,
     layout: Any = None,
+    initial_layout: Any = None,
+    pass_manager: PassManager | None = None,
     copies: int | str = 1,
     options: Any = None,
     reset: str = "reset",
@@ -66,6 +69,8 @@ def submit(
         calibration: As in `run`. By default a `Preparation` gets calibration rows.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
+        initial_layout: As in `run`, the physical qubits of your own circuit.
+        pass_manager: As in `run`, transpiles your own circuit.
         copies: How many disjoint copies share the shots, or `"max"`.
         options: The runtime's sampler options, as a dictionary or `SamplerOptions`.
         reset: The device's instruction for a reset, such as `"reset_2"` where it has one.
@@ -84,7 +89,13 @@ def submit(
     request = Request(reservoir, states, check_shots(shots), calibration, seed)
     max_seconds = check_number("max_seconds", max_seconds)
     settings = DeviceSettings(
-        layout=layout, copies=copies, reset=reset, reset_error=reset_error, options=options
+        layout=layout,
+        initial_layout=initial_layout,
+        pass_manager=pass_manager,
+        copies=copies,
+        reset=reset,
+        reset_error=reset_error,
+        options=options,
     )
     runner = resolve_device(backend, settings)
     device: BackendV2 = runner.backend

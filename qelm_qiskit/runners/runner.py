@@ -51,8 +51,9 @@ class Runner(ABC):
         self.backend, self.settings = backend, settings
         if settings.names_qubits and not self.has_qubits:
             raise ValueError(
-                "layout, copies and reset need a backend with physical qubits, such as a fake "
-                f"backend, got {'none' if backend is None else backend.name}."
+                "initial_layout, pass_manager, layout, copies and reset need a backend with "
+                "physical qubits, such as a fake backend, "
+                f"got {'none' if backend is None else backend.name}."
             )
 
     @classmethod
@@ -99,7 +100,15 @@ class Runner(ABC):
         if not self.has_qubits:
             return [None] * len(experiments)
         use = self.settings
-        return place_together(experiments, self.backend, use.layout, use.copies, use.reset)
+        return place_together(
+            experiments,
+            self.backend,
+            use.layout,
+            use.copies,
+            use.reset,
+            use.pass_manager,
+            use.initial_layout,
+        )
 
     def probabilities(self, experiment: Experiment) -> Array:
         """Return the exact probabilities of an experiment's rows, without calibration."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from qiskit.transpiler import PassManager
+
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.runners.options import Options, check_options, twirls_gates
 from qelm_qiskit.support.checks import check_number
@@ -16,6 +18,8 @@ class DeviceSettings:
     """
 
     layout: Any = None
+    initial_layout: Any = None
+    pass_manager: PassManager | None = None
     copies: int | str = 1
     reset: str = "reset"
     reset_error: float | None = None
@@ -33,4 +37,5 @@ class DeviceSettings:
     @property
     def names_qubits(self) -> bool:
         """Whether any setting needs a backend with physical qubits."""
-        return self.layout is not None or self.copies != 1 or self.reset != "reset"
+        chosen = (self.layout, self.initial_layout, self.pass_manager)
+        return any(each is not None for each in chosen) or self.copies != 1 or self.reset != "reset"

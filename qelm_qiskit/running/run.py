@@ -5,6 +5,7 @@ from typing import Any
 
 from qiskit.primitives import BaseSamplerV2
 from qiskit.providers import BackendV2
+from qiskit.transpiler import PassManager
 
 from qelm_qiskit.circuits.experiment import Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -30,6 +31,8 @@ def run(
     seed: Seed = None,
     calibration: bool | float | None = None,
     layout: Any = None,
+    initial_layout: Any = None,
+    pass_manager: PassManager | None = None,
     copies: int | str = 1,
     reset_error: float | None = None,
     reset: str = "reset",
@@ -56,6 +59,10 @@ def run(
             inputs keep their `shots`.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
+        initial_layout: One physical qubit for each qubit of your own circuit. The nodes are then
+            found beside it.
+        pass_manager: Transpiles your own circuit, never the reservoir. If it chooses physical
+            qubits, its gates run there as they are.
         copies: How many disjoint copies share the shots on a device, or `"max"`.
         reset_error: The chance that a simulated reset leaves its qubit in 1. A device resets by
             measuring and flipping, so a fake backend's default is each qubit's readout error.
@@ -83,6 +90,8 @@ def run(
             seed=seed,
             calibration=calibration,
             layout=layout,
+            initial_layout=initial_layout,
+            pass_manager=pass_manager,
             copies=copies,
             options=options,
             reset=reset,
@@ -94,7 +103,13 @@ def run(
         raise ValueError("mode needs folder=, got none.")
     request = Request(reservoir, states, shots, calibration, seed)
     settings = DeviceSettings(
-        layout=layout, copies=copies, reset=reset, reset_error=reset_error, options=options
+        layout=layout,
+        initial_layout=initial_layout,
+        pass_manager=pass_manager,
+        copies=copies,
+        reset=reset,
+        reset_error=reset_error,
+        options=options,
     )
     arranged = arrange(request, resolve_local(backend, sampler, settings))
     # Whatever can fail is done before the run, so that no paid result is lost to it.

@@ -1,7 +1,7 @@
 """Users' circuits for the tests of placement."""
 
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -28,6 +28,29 @@ def trotter(width, steps=4, links=None):
             circuit.rzz(time, *link)
     circuit.ry(0.4, range(width))
     return circuit
+
+
+def own_nodes(inputs, with_node, injections=2):
+    """A reservoir in which some inputs have a node each, and the others only a rotation."""
+    step = QuantumCircuit(inputs + len(with_node))
+    for node, qubit in enumerate(with_node, inputs):
+        step.cx(qubit, node)
+        step.ry(0.3 + qubit, node)
+        step.cz(qubit, node)
+    step.rx(0.7, range(inputs))
+    return qelm.Reservoir(step, num_inputs=inputs, injections=injections)
+
+
+def two_qubit_gates(circuit):
+    return sum(len(entry.qubits) == 2 and entry.name != "barrier" for entry in circuit.data)
+
+
+def first_preparation(copy):
+    """Return the gates of a placed experiment that come before its first step."""
+    part = QuantumCircuit(copy.unscheduled.qubits)
+    for entry in takewhile(lambda entry: entry.name != "barrier", copy.unscheduled.data):
+        part.append(entry)
+    return part
 
 
 def feeding(reservoir, circuit, fed):
