@@ -1,4 +1,4 @@
-"""How fast `qelm --help` is, and how training from a table scales with its rows.
+"""How fast `qelm --help` and `read_counts` are, and how training from a table scales.
 
 Run it with: python benchmarks/tables.py
 """
@@ -6,10 +6,14 @@ Run it with: python benchmarks/tables.py
 import subprocess
 import sys
 import tempfile
+import time
 import tracemalloc
+import warnings
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from timing import best_time, print_table
 
 import qelm_qiskit as qelm
@@ -40,7 +44,48 @@ def measure_training(rows: int, folder: Path) -> list[float]:
     return [command_time(*QELM, "train", path, "--target", "z"), seconds, peak / 2**20]
 
 
+def tables_to_read(rows: int) -> dict[str, tuple[pd.DataFrame, dict[str, str]]]:
+    rng, bits = np.random.default_rng(1), [f"{k:04b}" for k in range(16)]
+    counts = pd.DataFrame(rng.multinomial(4096, rng.dirichlet(np.ones(16), rows)), columns=bits)
+    front = pd.DataFrame({"id": [f"s{i}" for i in range(rows)], "z": rng.normal(size=rows)})
+    full = front.assign(shots=4096).join(counts)
+    long = full[: rows // 16].melt("id", bits, "outcome", "count")
+    total = pd.DataFrame([{**full.iloc[0], "id": "total"}])
+    return {
+        "counts alone": (counts, {}),
+        "with ids, a label and shots": (full, {}),
+        "the same, with row numbers as ids": (full.assign(id=range(rows)), {}),
+        "semicolons and decimal commas": (full, {"sep": ";", "decimal": ","}),
+        "frequencies": (front.assign(shots=4096).join(counts / 4096), {}),
+        "one outcome in each row": (long, {}),
+        "with a row of totals, read cell by cell": (pd.concat([full, total]), {}),
+    }
+
+
+def measure_reading(path: Path, style: dict[str, str]) -> list[float]:
+    readers = partial(pd.read_csv, path, **style), partial(qelm.read_counts, path)
+    seconds = np.zeros((9, 2))
+    # CPU time, taken in turns, is least disturbed by other work on the machine.
+    for repeat, reader in np.ndindex(seconds.shape):
+        start = time.process_time()
+        with warnings.catch_warnings(action="ignore", category=qelm.QELMWarning):
+            readers[reader]()
+        seconds[repeat, reader] = time.process_time() - start
+    theirs, ours = seconds.min(axis=0).tolist()
+    return [theirs, ours, ours / theirs]
+
+
+def compare_with_pandas() -> None:
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name, (frame, style) in tables_to_read(SIZES[-1]).items():
+            frame.to_csv(path := Path(folder) / "counts.csv", index=False, **style)
+            rows.append([name, *measure_reading(path, style)])
+    print_table(["100,000 rows", "pandas.read_csv (s)", "read_counts (s)", "ratio"], rows)
+
+
 def main() -> None:
+    compare_with_pandas()
     numpy, usage = command_time(sys.executable, "-c", "import numpy"), command_time(*QELM, "--help")
     print_table(["import numpy (s)", "qelm --help (s)", "ratio"], [[numpy, usage, usage / numpy]])
     with tempfile.TemporaryDirectory() as folder:

@@ -34,8 +34,8 @@ from .estimators import QELMClassifier as QELMClassifier
 from .estimators import QELMRegressor as QELMRegressor
 from .estimators import ReservoirFeatures as ReservoirFeatures
 from .files.circuits import load_circuit as load_circuit
-from .files.tables import read_counts as read_counts
-from .files.tables import write_table as write_table
+from .files.counts import read_counts as read_counts
+from .files.tables.write import write_table as write_table
 from .hardware import JobStatus as JobStatus
 from .hardware import Plan as Plan
 from .hardware import cancel as cancel

@@ -57,7 +57,7 @@ def train(
     """Train a model on counts, and print its held-out errors.
 
     DATA is a saved dataset, a CSV, TSV or Excel table, a JSON list of count dictionaries, or a
-    saved Sampler result.
+    job's result as JSON or zip.
     """
     if report and report.suffix.lower() not in (".pdf", ".png", ".svg"):
         raise ValueError(f"--report must end in .pdf, .png or .svg, got {str(report)!r}.")

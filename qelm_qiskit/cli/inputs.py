@@ -89,7 +89,7 @@ def _values(given: Sequence[str], names: list[str]) -> dict[str, Any]:
     for text in given:
         name, equals, numbers = text.partition("=")
         if is_file(text):
-            from qelm_qiskit.files.tables import read_columns
+            from qelm_qiskit.files.tables.labels import read_columns
 
             columns += read_columns(text, names).items()
         elif equals:

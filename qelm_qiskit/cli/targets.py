@@ -28,7 +28,7 @@ def parse_targets(
         num_qubits: The size of the states, or None if they are unknown.
         labels: The names of the label columns.
     """
-    from qelm_qiskit.files.tables.table import find_name
+    from qelm_qiskit.data.frames.options import find_name
 
     targets: list[Any] = []
     for name in dict.fromkeys(name.strip() for name in names):

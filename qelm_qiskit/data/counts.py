@@ -6,8 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from qiskit.primitives import BitArray
+from qiskit.primitives import BitArray, PrimitiveResult, SamplerPubResult
+from qiskit.result import Result
 
+from qelm_qiskit.data.provenance import SHUFFLED_MARK
 from qelm_qiskit.support.checks import (
     MAX_MEASURED_BITS,
     Array,
@@ -18,6 +20,7 @@ from qelm_qiskit.support.checks import (
     row_chunks,
 )
 
+_KINDS = BitArray | Mapping | PrimitiveResult | SamplerPubResult | Result
 _BINARY = re.compile("(?:0b)?([01]+)")
 _HEXADECIMAL = re.compile("0x[0-9a-f]+")
 
@@ -56,16 +59,17 @@ def count_bits(bits: BitArray) -> Array:
 
 
 def is_qiskit_counts(results: Any) -> bool:
-    """Return whether `results` is a `BitArray` or count dictionary, or a list of them."""
+    """Return whether `results` is something that `counts_matrix` takes."""
     first = results[0] if isinstance(results, list | tuple) and results else results
-    return isinstance(first, BitArray | Mapping)
+    return isinstance(first, _KINDS)
 
 
 def counts_matrix(results: Any, num_bits: int | None = None) -> Array:
-    """Convert a `BitArray` or count dictionary, or a list of either."""
-    if isinstance(results, BitArray | Mapping):
+    """Convert a job's result, a `BitArray` or a count dictionary, or a list of one of those."""
+    if isinstance(results, _KINDS):
         results = [results]
     if isinstance(results, Sequence) and results:
+        results = [part for result in results for part in _parts(result)]
         if all(isinstance(item, Mapping) for item in results):
             return _count_dictionaries(results, num_bits)
         if all(isinstance(item, BitArray) for item in results):
@@ -73,9 +77,27 @@ def counts_matrix(results: Any, num_bits: int | None = None) -> Array:
             tables = [count_bits(item) for item in results]
             return read_only(tables[0] if len(tables) == 1 else np.concatenate(tables))
     raise TypeError(
-        "counts must be a BitArray, or a list of BitArrays or of count dictionaries, "
+        "counts must be a job's result, a BitArray or a count dictionary, or a list of them, "
         f"got {describe(results)}."
     )
+
+
+def _parts(result: Any) -> list[Any]:
+    """Return the `BitArray`s or count dictionaries in a job's result."""
+    if isinstance(result, Result):
+        return [result.get_counts(index) for index in range(len(result.results))]
+    if isinstance(result, PrimitiveResult):
+        return [part for pub in result for part in _parts(pub)]
+    if not isinstance(result, SamplerPubResult):
+        return [result]
+    if SHUFFLED_MARK in str(result.metadata.get("circuit_metadata")):
+        raise ValueError("These rows were shuffled by submit. Use collect on that run's folder.")
+    if len(result.data) != 1:
+        raise ValueError(
+            f"counts must have one classical register, got {list(result.data)}. Pass the "
+            "join_data() of each PUB's result, or its data.NAME."
+        )
+    return list(result.data.values())
 
 
 def _common_width(widths: set[int], num_bits: int | None) -> int:

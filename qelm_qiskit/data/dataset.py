@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.calibration import Calibration
 from qelm_qiskit.data.counts import counts_matrix, is_qiskit_counts
+from qelm_qiskit.data.frames.options import FrameOptions, check_labels, check_outcome_names
+from qelm_qiskit.data.frames.outcomes import numbered
 from qelm_qiskit.data.migrations import executions_in_version_1
 from qelm_qiskit.data.provenance import Layout, Provenance
 from qelm_qiskit.quantum.states import StatesLike, as_states
@@ -24,6 +26,9 @@ from qelm_qiskit.support.checks import (
     frozen_copy,
     read_only,
 )
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -79,12 +84,12 @@ class Dataset:
         if ids is not None:
             ids = _one_per_row("ids", np.asarray(ids, dtype=str), rows)
         labels = {
-            name: _one_per_row(f"labels[{name!r}]", np.asarray(values, dtype=float), rows)
-            for name, values in (labels or {}).items()
+            name: _one_per_row(f"labels[{name!r}]", values, rows)
+            for name, values in check_labels(labels).items()
         }
         if outcomes is not None:
-            outcomes = tuple(map(str, outcomes))
-            if not len(set(outcomes)) == len(outcomes) == width:
+            outcomes = check_outcome_names(outcomes)
+            if len(outcomes) != width:
                 raise ValueError(
                     f"outcomes must be {width} different names, got {describe(outcomes)}."
                 )
@@ -92,6 +97,8 @@ class Dataset:
             copy_counts = frozen_copy(check_real_array("copy_counts", copy_counts), np.int64)
             if not np.array_equal(copy_counts.sum(axis=0), table):
                 raise ValueError("copy_counts must add up to counts, got other totals.")
+        if provenance is not None:
+            check_type("provenance", provenance, Provenance)
         if calibration is not None:
             check_type("calibration", calibration, Calibration)
             found = (calibration.table.shape[1], calibration.injections)
@@ -125,14 +132,41 @@ class Dataset:
         """Build a dataset from Qiskit's results.
 
         Args:
-            counts: A `BitArray`, a list of them, or a list of count dictionaries. Keys may be bit
-                strings (spaces allowed), hexadecimal strings or integers.
+            counts: The result of a Sampler or of `backend.run`, a `BitArray`, a list of them, or a
+                list of count dictionaries. Keys may be bit strings (spaces allowed), hexadecimal
+                strings or integers.
             states: The input states, if they are known.
             num_bits: The number of measured bits. Hexadecimal and integer keys do not show it,
                 so without this the highest outcome seen decides.
             **details: The other arguments of `Dataset`.
         """
         return cls(counts_matrix(counts, num_bits), states, **details)
+
+    @staticmethod
+    def from_frame(
+        frame: "pd.DataFrame",
+        states: StatesLike | None = None,
+        *,
+        injections: int = 1,
+        **options: Any,
+    ) -> "Dataset":
+        """Build a dataset from a pandas table.
+
+        The table has a row for each state and a column for each outcome, headed by a bit string or
+        a number. Or it has the columns `outcome` and `count`, and one that names the state unless
+        it is a single histogram. Its other columns of numbers become `labels`.
+
+        Args:
+            frame: The table. An index of text, or one with a name, counts as a column.
+            states: The input states, if they are known.
+            injections: How many copies of its state each shot used.
+            **options: `labels`, `prefix`, `shots`, `percent`, `outcomes`, `id_column` and
+                `decimal`, as for `read_counts`.
+        """
+        from qelm_qiskit.data.frames.layouts import frame_counts
+
+        table, outcomes, details = frame_counts(frame, FrameOptions(**options))
+        return table_dataset(table, outcomes, states=states, injections=injections, **details)
 
     @classmethod
     def from_probabilities(
@@ -248,6 +282,13 @@ class _Exact:
     """Marks a table as probabilities, so that stray frequencies are never taken for them."""
 
     table: Array
+
+
+def table_dataset(table: Array, outcomes: Sequence[str], **details: Any) -> Dataset:
+    """Return the dataset of integer counts, or of floats that are exact probabilities."""
+    build = Dataset.from_probabilities if table.dtype.kind == "f" else Dataset
+    named = tuple(outcomes) != numbered(len(outcomes))
+    return build(table, outcomes=outcomes if named else None, **details)
 
 
 def check_distributions(name: str, value: Any, tolerance: float) -> Array:

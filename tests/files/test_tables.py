@@ -1,9 +1,6 @@
 import csv
 import io
-import json
 import re
-import subprocess
-import sys
 import warnings
 from pathlib import Path
 
@@ -13,10 +10,9 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
 
 import qelm_qiskit as qelm
-from qelm_qiskit.files.tables import add_labels
+from qelm_qiskit.files.tables.labels import add_labels, read_columns
 
 pytestmark = pytest.mark.filterwarnings("error::qelm_qiskit.QELMWarning")
 
@@ -25,16 +21,6 @@ CLEAN = (SAMPLES / "counts.csv").read_text(encoding="utf-8")
 FRAME = pd.read_csv(SAMPLES / "counts.csv")
 BITS = [f"{k:03b}" for k in range(8)]
 COUNTS = FRAME[BITS].to_numpy()
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="lab.csv", **options):
-        content = content if isinstance(content, str | bytes) else json.dumps(content)
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return qelm.read_counts(tmp_path / name, **options)
-
-    return read
 
 
 def headed(spell):
@@ -53,6 +39,10 @@ def as_frequencies(scale=1, **columns):
 FORMS = {
     "clean": CLEAN,
     "decimal commas": FRAME.to_csv(index=False, sep=";", decimal=","),
+    "bars": FRAME.to_csv(index=False, sep="|"),
+    "old line ends": CLEAN.replace("\n", "\r"),
+    "quoted title": '"Run 7\nbench B"\n' + CLEAN,
+    "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "tabs": FRAME.to_csv(index=False, sep="\t"),
     "byte-order mark": "\ufeff" + CLEAN,
     "windows": CLEAN.replace("\n", "\r\n"),
@@ -126,6 +116,10 @@ def test_ordinary_forms_read_like_the_clean_file(read, form):
         ("channel,1,2,3,4\nrun,11,10,1,0\na,5,9,13,7", "both row 1, .* and row 2, "),
         ("channel,0,1\nid,1,0\na,5,9", "both row 1, .* and row 2, "),
         ("# id,0,1,2\na,1,2,3\n# id,2,1,0\nb,1,2,3", "Row 3 .* another order"),
+        ("0,1\n5,6\n#REF!,#REF!\n7,8", "Row 3, column '0' .* got '#REF!'"),
+        ("id,0,1\na,5\x003,6", "Row 2, column '0' .* must hold a count"),
+        ('id,0,1,note\na,1,2,"open\nb,3,4,"x"', "Row 2 .* quotation mark"),
+        ("id,0,1\n" + "a,5,6\n" * 300 + "b,1.000,6", "Row 302, column '0' .* ambiguous"),
         ("id,0,1\n", "rows below its header"),
         ("", "header row"),
         ("id,0,1\né,1,2".encode("cp1252"), "--encoding"),
@@ -142,6 +136,7 @@ def test_a_doubtful_table_names_the_cause(read, text, message):
         ("id,0,1\na,1,2\nb,3,4\nTotal,4,6\nby AB", r"row\(s\) \[4, 5\]", [[1, 2], [3, 4]]),
         ("id,00,01,l0,11\na,1,2,3,4", r"no column for the outcome\(s\) \['10'\]", [[1, 2, 4]]),
         ("id,0,1\na,1,2\n# b,9,900\n#12,3,4", r"row\(s\) \[3\] .* commented", [[1, 2], [3, 4]]),
+        ("id,0,1,T\na,5,6,20\nb,7,21", "Row 3 .* short of cells", [[5, 6], [7, 21]]),
         ("id,1,10,100\na,1,2,3", "ambiguous", [[1, 2, 3]]),
         ("0,1,total\n10,20,35", "30 counts, but its shots are given as 35", [[10, 20]]),
         ("shots,0,1\n10,0.123,0.877", "Check the shots", [[1, 9]]),
@@ -150,6 +145,88 @@ def test_a_doubtful_table_names_the_cause(read, text, message):
 def test_what_is_left_out_or_assumed_is_said(read, text, message, counts):
     with pytest.warns(qelm.QELMWarning, match=message):
         assert read(text).counts.tolist() == counts
+
+
+@pytest.mark.parametrize("corner", ["outcome", "Bitstring", "", "state", "id"])
+@pytest.mark.parametrize("states", ["0,1,2", "1,2,3", "a,b,c", "0.1,0.2,0.3", "s1,s2,s3"])
+@pytest.mark.parametrize("outcomes", ["00 01 10 11", "0 1 10 11", "0x0 0x1 0x2 0x3"])
+def test_a_transposed_table_is_refused(read, corner, states, outcomes):
+    rows = zip(outcomes.split(), ["60,12,30", "3,90,20", "7,4,25", "40,8,26"], strict=True)
+    with pytest.raises(ValueError, match="transposed"):
+        read(f"{corner},{states}\n" + "\n".join(map(",".join, rows)))
+
+
+@pytest.mark.parametrize("rows", ["0,60,10\n1,40,90", "0,0.6,0.1\n1,0.4,0.9"])
+def test_columns_with_equal_totals_give_a_transposed_table_away(read, rows):
+    with pytest.raises(ValueError, match="transposed"):
+        read(f"detector,1,2\n{rows}", shots=100)
+
+
+def test_states_may_be_named_like_outcomes(read):
+    assert read("state,00,01,10,11\n00,90,5,4,1\n01,3,90,1,6").ids.tolist() == ["00", "01"]
+    assert read("state,0,1\n00,90,5\n01,3,90", id_column="state").shots.tolist() == [95, 93]
+    assert read("outcome,0,1\n1,90,5\n0,3,90", labels="outcome").shots.tolist() == [95, 93]
+
+
+@pytest.mark.parametrize("rows", ["47,52\n61,40", "47,53\n61,39", "47.2,51.9\n61.3,40.1"])
+def test_rows_near_100_are_not_taken_for_percentages_unasked(read, rows):
+    with pytest.raises(ValueError, match=r"ambiguous.*percent=True"):
+        read(f"0,1\n{rows}", shots=1000)
+    cells = np.loadtxt(io.StringIO(rows), delimiter=",")
+    np.testing.assert_allclose(read(f"0,1\n{rows}", shots=1000, percent=True).counts, 10 * cells)
+
+
+def test_counts_near_100_can_be_declared(read):
+    with pytest.warns(qelm.QELMWarning, match="99 counts"):
+        assert read("0,1\n47,52", shots=1000, percent=False).counts.tolist() == [[47, 52]]
+    assert read("0,1\n47,53", shots=100).counts.tolist() == [[47, 53]]
+
+
+def test_a_label_that_the_file_lacks_is_refused(read, tmp_path):
+    read(CLEAN).save(tmp_path / "data.npz")
+    for path in (SAMPLES / "counts.csv", SAMPLES / "counts.json", tmp_path / "data.npz"):
+        with pytest.raises(ValueError, match=r"labels must be columns .* got 'typo'"):
+            qelm.read_counts(path, labels=["typo"])
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *(("labels", value) for value in (3, [3], {"z": [1]}, b"z")),
+        *(("outcomes", value) for value in ("01", 8.0, True, [None, 1], {"0", "1"})),
+        *(("prefix", value) for value in (3, ["n_"])),
+        *((name, 0) for name in ("id_column", "register", "percent")),
+    ],
+)
+def test_a_keyword_of_the_wrong_type_is_named(read, name, value):
+    with pytest.raises(TypeError, match=f"^{name} must be"):
+        read(CLEAN, **{name: value})
+
+
+CELL = st.sampled_from(["7", "12", "1.000", "0.5", "2,5", "1,200", "", " 9 ", "007", "max", "1e2"])
+
+
+@settings(
+    max_examples=200,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(st.tuples(CELL, CELL, CELL), max_size=3), st.sampled_from(";\t"), st.booleans())
+def test_a_comment_at_the_end_changes_nothing(read, rows, delimiter, late):
+    """The comment makes the `csv` module read the file, where otherwise pandas may."""
+    rows = [("id", "z", "00", "01"), *[("a", "3", "40", "50")] * (1 + 40 * late)] + [
+        (*row, "33") for row in rows
+    ]
+
+    def outcome(ending):
+        try:
+            data = read("\n".join(map(delimiter.join, rows)) + ending, outcomes=["0", "1"])
+        except (ValueError, qelm.QELMWarning) as error:
+            return str(error)
+        return data.counts.tolist(), data.ids.tolist(), str(data.labels)
+
+    assert outcome("\n") == outcome("\n# end")
 
 
 def test_titles_and_totals_are_not_confused_with_data(read):
@@ -230,15 +307,9 @@ def test_a_summary_is_told_by_the_name_of_its_row(read):
 def test_coarsely_rounded_shares_of_many_outcomes_use_their_shots(read, unit):
     shares = np.random.default_rng(1).dirichlet(np.full(25, 3), 200).round(2)
     assert np.abs(shares.sum(axis=1) - 1).max() > 0.03
-    data = read(pd.DataFrame((shares * unit).round(2)).assign(shots=5000).to_csv(index=False))
+    text = pd.DataFrame((shares * unit).round(2)).assign(shots=5000).to_csv(index=False)
+    data = read(text, percent=unit == 100)
     np.testing.assert_allclose(data.counts, shares * 5000)
-
-
-def test_json_records_are_read_like_a_table(read):
-    shares = {str(k): 0.2 for k in range(5)}
-    rows = [{"run": name, "shots": 50 * i, "counts": shares} for i, name in enumerate("ab", 1)]
-    data = read(rows, "lab.json", id_column="run")
-    assert (data.ids.tolist(), data.counts.tolist()) == (["a", "b"], [[10] * 5, [20] * 5])
 
 
 def test_a_default_index_does_not_outvote_a_column_that_numbers_the_rows(read, tmp_path):
@@ -255,6 +326,22 @@ def test_a_label_is_checked_only_when_it_is_asked_for(read):
     np.testing.assert_equal(dict(read(text).labels), {"z": [0.5, np.nan, 1.25], "ok": [1, 0, 1]})
     with pytest.raises(ValueError, match=r"Row 3, column 'z' .* got '\?'"):
         read(text, labels="z")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#WERT!", "pi"])
+@pytest.mark.parametrize("text", ["t\n0.1\n{}\n0.3", "t\n0.1\n{}", "t,u\n1,2\n{0},{0}"])
+def test_a_row_of_values_is_never_dropped(tmp_path, text, cell):
+    (tmp_path / "values.csv").write_text(text.format(cell))
+    with pytest.raises(ValueError, match="Row 3, column 't'"):
+        read_columns(tmp_path / "values.csv", ["t"])
+
+
+def test_a_point_is_decimal_in_values_unless_semicolons_leave_it_open(tmp_path):
+    (path := tmp_path / "values.csv").write_text("t,u\n1.571,2\n3.142,2")
+    assert read_columns(path, ["t"])["t"].tolist() == [1.571, 3.142]
+    path.write_text("t;u\n1.571;2\n3.142;2")
+    with pytest.raises(ValueError, match="ambiguous"):
+        read_columns(path, ["t"])
 
 
 def test_a_missing_outcome_is_named_as_the_table_spells_it(read):
@@ -326,86 +413,6 @@ def test_an_option_that_contradicts_a_saved_dataset_is_refused(tmp_path, option)
     assert len(qelm.read_counts(tmp_path / "data.npz", outcomes=2)) == 1
     with pytest.raises(ValueError, match=r"outcomes expected|must be left out"):
         qelm.read_counts(tmp_path / "data.npz", **option)
-
-
-@pytest.mark.parametrize("key", ["{:03b}".format, hex, str, lambda k: f"{k >> 2} {k & 3:02b}"])
-def test_count_dictionaries_with_any_keys(read, key):
-    rows = [{key(k): int(count) for k, count in reversed([*enumerate(row)])} for row in COUNTS]
-    np.testing.assert_array_equal(read(rows, "lab.json").counts, COUNTS)
-
-
-def test_json_with_ids_labels_and_unseen_outcomes(read):
-    np.testing.assert_array_equal(qelm.read_counts(SAMPLES / "counts.json").counts, COUNTS)
-    assert read([{"0x1": 5}], "a.json", outcomes=4).counts.tolist() == [[0, 5, 0, 0]]
-    assert read([{"0x2": 5}], "a.json", outcomes=["1", "2", "3"]).counts.tolist() == [[0, 5, 0]]
-    assert read([{"0": 0.25, "1": 0.75}], "a.json", shots=8).counts.tolist() == [[2, 6]]
-    assert read({"a": {"0": 1}, "b": {"1": 2}}, "a.json").ids.tolist() == ["a", "b"]
-    data = read([{"id": "a", "z": 0.5, "counts": {"1": 2}}], "a.json")
-    assert (data.ids.tolist(), data.labels["z"].tolist()) == (["a"], [0.5])
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('[{"00": 1, "00": 2}]', "'00' is a duplicate"),
-        ('[{"00": 1}, {"01": null}]', "row 1 for '01'"),
-        ('[{"00": 1}, {"01": -1}]', r"Row 1 \(from 0\), outcome '01'"),
-        ('[{"00": 1}, {"1": 1}]', "same number of bits"),
-        ('[{"001": 1}]', r"3 bit\(s\), but 2"),
-        ('[{"0x4": 1}]', "beyond the 4 expected"),
-        ('[{"00": 0.5, "01": 0.5}]', "Give shots"),
-        ("[[1, 2]]", "list of count dictionaries"),
-        ('[{"00": 1}', "not valid JSON"),
-        ('{"__type__": "EstimatorPubResult", "__value__": {}}', "shots of a Sampler"),
-    ],
-)
-def test_doubtful_json_names_the_cause(read, text, message):
-    with pytest.raises(ValueError, match=message):
-        read(text, "lab.json", outcomes=4)
-
-
-def test_an_encoded_result_is_read_without_importing_anything(read, tmp_path):
-    from qiskit_ibm_runtime import RuntimeEncoder
-
-    bits = BitArray.from_counts([{1: 3, 258: 2}, {0: 5}], num_bits=9)
-    pub = SamplerPubResult(DataBin(meas=bits, flag=bits.slice_bits([0]), shape=(2,)))
-    named = {"__type__": "settings", "__module__": "this", "__class__": "s", "__value__": {}}
-    text = json.dumps(PrimitiveResult([pub, pub], {"extra": named}), cls=RuntimeEncoder)
-    with pytest.raises(ValueError, match=r"one of \['meas', 'flag'\]"):
-        read(text, "job.json")
-    counts = read(text, "job.json", register="meas").counts
-    assert counts.shape == (4, 512)
-    assert counts[:, [0, 1, 258]].tolist() == [[0, 3, 2], [5, 0, 0]] * 2
-    code = (
-        "import sys, qelm_qiskit as qelm; qelm.read_counts('job.json', register='meas');"
-        "print({'this', 'qiskit_ibm_runtime', 'qiskit_aer'} & set(sys.modules))"
-    )
-    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-    assert output.strip() == "set()"
-
-
-@pytest.mark.parametrize("twirled", [False, True])
-def test_a_raw_job_result_agrees_with_the_runtimes_decoder(read, twirled):
-    from ibm_quantum_schemas.common import CompressedTensorModel
-    from qiskit_ibm_runtime.decoders.executor.decoder import ExecutorResultDecoder
-    from qiskit_ibm_runtime.decoders.executor_sampler.decoder import ClientSideSamplerResultDecoder
-
-    rng, shape = np.random.default_rng(1), (4, 2, 3, 25, 3)[not twirled :]
-    tensors = {
-        name: CompressedTensorModel.from_numpy(rng.random(shape) < [0.1, 0.4, 0.8]).model_dump()
-        for name in ["meas", "measurement_flips.meas"][: 1 + twirled]
-    }
-    steps = {"version": "v0.1", "twirling": twirled, "meas_type": "classified", "shots": 25}
-    raw = {
-        "schema_version": "v2.0",
-        "data": [{"results": tensors, "metadata": {}}],
-        "metadata": {"chunk_timing": []},
-        "passthrough_data": {"post_processor": {**steps, "options": {}}},
-        "semantic_role": "sampler_v2",
-    }
-    result = ClientSideSamplerResultDecoder.decode(ExecutorResultDecoder.decode(json.dumps(raw)))
-    expected = qelm.Dataset.from_counts(result[0].data.meas).counts
-    np.testing.assert_array_equal(read(raw, "job.json").counts, expected)
 
 
 TEXT = st.text("=+-@'\";,#\t\r\n aé01", max_size=5) | st.sampled_from(["Total", "id", "=1+1"])

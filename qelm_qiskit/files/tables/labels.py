@@ -9,8 +9,11 @@ import numpy as np
 
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.files.tables.sheets import header_names, read_sheet
-from qelm_qiskit.files.tables.table import Table, find_name
+from qelm_qiskit.data.frames.columns import Columns
+from qelm_qiskit.data.frames.options import FrameOptions, find_name
+from qelm_qiskit.files.tables.cells import Row, header_names
+from qelm_qiskit.files.tables.frame import read_frame
+from qelm_qiskit.files.tables.header import spans_table
 from qelm_qiskit.support.checks import Array, describe, warn
 
 
@@ -41,11 +44,14 @@ def add_labels(
         **options: `sheet`, `decimal` and `encoding`, as for `read_counts`.
     """
     table, columns = _named_columns(Path(path), names, id_column, **options)
+    own = id_column if id_column and find_name(id_column, table.names) else None
+    found = table.id_column(own, [table.index(name) for name in columns])
+    their_ids = None if found is None else table.text(found)
     ids = None if data.ids is None else data.ids.tolist()
     if id_column and id_column in data.labels:  # A saved dataset may hold it as a label.
         ids = [f"{value:.17g}" for value in data.labels[id_column]]
-    if ids is not None and table.ids is not None:
-        order = _order_by_id(ids, table.ids, table.source)
+    if ids is not None and their_ids is not None:
+        order = _order_by_id(ids, their_ids, table.source)
         columns = {name: values[order] for name, values in columns.items()}
         if id_column is None:  # The ids may be no more than each file's own row numbers.
             _compare_serial_numbers(data, table, names, order)
@@ -55,8 +61,8 @@ def add_labels(
             f"{id_column!r} or other ids in {'the counts' if ids is None else table.source}."
         )
     else:
-        _check_order(data, table, names)
-    kept = table.ids if ids is None else ids
+        _check_order(data, table, names, ids is not None or their_ids is not None)
+    kept = their_ids if ids is None else ids
     return data.replace(labels={**data.labels, **columns}, ids=kept)
 
 
@@ -73,7 +79,7 @@ def _order_by_id(ids: list[str], found: list[str], source: str) -> list[int]:
     return [row[name] for name in ids]
 
 
-def _check_order(data: Dataset, table: Table, names: Sequence[str]) -> None:
+def _check_order(data: Dataset, table: Columns, names: Sequence[str], has_ids: bool) -> None:
     """Refuse to pair rows by order against the evidence, and warn where ids go unused."""
     if len(table) != len(data):
         raise ValueError(
@@ -81,7 +87,7 @@ def _check_order(data: Dataset, table: Table, names: Sequence[str]) -> None:
             f"got {len(table)}."
         )
     shared, others = _compare_serial_numbers(data, table, names, slice(None))
-    if not shared and (others or data.ids is not None or table.ids is not None):
+    if not shared and (others or has_ids):
         warn(
             f"The rows of {table.source} were matched to the counts by order, because ids were "
             "not found in both. Check the order, or give both a column of ids (--id-column)."
@@ -89,10 +95,10 @@ def _check_order(data: Dataset, table: Table, names: Sequence[str]) -> None:
 
 
 def _compare_serial_numbers(
-    data: Dataset, table: Table, names: Sequence[str], order: list[int] | slice
+    data: Dataset, table: Columns, names: Sequence[str], order: list[int] | slice
 ) -> tuple[set[str], set[str]]:
     """Refuse a pairing that a column of both contradicts. Return those of both, and of one."""
-    numbers = {name: table.labels(i, required=False) for i, name in enumerate(table.names)}
+    numbers = table.labels((), ())
     ours, theirs = _serial_numbers(data.labels, names), _serial_numbers(numbers, names)
     for name in ours.keys() & theirs.keys():
         if not np.array_equal(ours[name], theirs[name][order]):
@@ -122,14 +128,17 @@ def _named_columns(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
-) -> tuple[Table, dict[str, Array]]:
-    def present(headers: Sequence[str]) -> list[int]:
-        return [column for name in names for column in find_name(name, headers)]
+) -> tuple[Columns, dict[str, Array]]:
+    def find_header(rows: Sequence[Row], source: str) -> int | None:
+        for index, (_, cells) in enumerate(rows):
+            headers = header_names(cells)
+            if any(find_name(name, headers) for name in names) and spans_table(rows, index):
+                return index
+        return None
 
-    wanted = f"a column among {describe(list(names))}"
-    cells = read_sheet(path, lambda row: len(present(row)), wanted, sheet=sheet, encoding=encoding)
-    headers = header_names(cells.header[1])
-    own_ids = id_column if id_column and find_name(id_column, headers) else None
-    table = Table(cells, present(headers), decimal, own_ids)
+    options = FrameOptions(id_column=id_column, decimal=decimal)
+    needed = f"a column among {describe(list(names))}"
+    frame = read_frame(path, find_header, needed, options, sheet=sheet, encoding=encoding)
+    table = Columns(frame, decimal)
     found = [name for name in names if find_name(name, table.names)]
-    return table, {name: table.labels(table.column(name), required=True) for name in found}
+    return table, {name: table.numbers([table.index(name)], "a number")[:, 0] for name in found}

@@ -1,10 +1,11 @@
-"""Guarding users' text in a table with an apostrophe, in a way that reading undoes."""
+"""Text that is not data, and guarding users' text with an apostrophe that reading takes off."""
 
 import re
 
 SUMMARY_WORDS = r"(?:(?:grand |sub)?totals?(?: .*)?|sum|mean|average|median|min|max|std):?"
-ID_HEADERS = ("id", "name", "state", "sample", "index", "#", "unnamed: 0")
 COMMENT = "# "
+# What a failed formula leaves, in any language: #DIV/0!, #NAME?, #N/A or #NV.
+ERROR_CELL = r"#(?:[^\sa-z#,;|]+[!?]|\w/\w\b|NV\b|Error\b)"
 
 # A spreadsheet that expects another delimiter starts a cell after a semicolon, tab or line end.
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"

@@ -4,13 +4,20 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 from qelm_qiskit.data.archive import PathLike, atomic_write
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.files.tables.counts_table import EXACT
-from qelm_qiskit.files.tables.outcomes import numbered, outcome_columns, outcome_headers
+from qelm_qiskit.data.frames.options import EXACT
+from qelm_qiskit.data.frames.outcomes import (
+    DEFAULT_PREFIX,
+    is_numeral,
+    name_outcomes,
+    numbered,
+    outcome_columns,
+)
 from qelm_qiskit.files.tables.text import guard
 from qelm_qiskit.support.checks import check_choice, check_type, describe
 
@@ -33,7 +40,12 @@ def write_table(data: Dataset, path: PathLike) -> None:
             raise ValueError(
                 f"A label must not be named like the ids, the shots or an outcome, got {name!r}."
             )
-    header = ["id", *names, "shots", *outcome_headers(data.outcomes or numbered(data.num_outcomes))]
+    header = [
+        "id",
+        *names,
+        "shots",
+        *_outcome_headers(data.outcomes or numbered(data.num_outcomes)),
+    ]
     shots = [EXACT] * len(data) if data.exact else data.shots.tolist()
     columns = [row_ids(data), *(values.tolist() for values in data.labels.values()), shots]
     table = data.frequencies if data.counts is None else data.counts
@@ -48,6 +60,21 @@ def write_table(data: Dataset, path: PathLike) -> None:
             _write_workbook(file, header, rows)
         else:
             file.writelines(line.encode() for line in csv_lines(header, rows, _DELIMITERS[suffix]))
+
+
+def _outcome_headers(names: Sequence[str]) -> list[str]:
+    """Return headers that read back as these outcomes."""
+    if len(names) > 1 and len(names).bit_count() == 1 and tuple(names) == numbered(len(names)):
+        return [f"{k:0{len(names).bit_length() - 1}b}" for k in range(len(names))]
+    if not all(map(is_numeral, names)):
+        return [DEFAULT_PREFIX + name for name in names]
+    with suppress(ValueError):
+        if name_outcomes(names).names == list(names):
+            return list(names)
+    # Numbers such as 1, 10 and 11 would pass for bit strings.
+    return [
+        hex(int(name)) if name.isdecimal() and name == str(int(name)) else name for name in names
+    ]
 
 
 def row_ids(data: Dataset) -> list[Any]:

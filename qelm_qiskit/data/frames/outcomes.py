@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from decimal import Decimal
 from typing import NamedTuple
 
-from qelm_qiskit.support.checks import describe
+import numpy as np
+
+from qelm_qiskit.data.counts import check_counts_size
+from qelm_qiskit.support.checks import Array, describe
 
 DEFAULT_PREFIX = "outcome_"
 TOTAL_HEADERS = ("shots", "total", "sum")
@@ -21,8 +22,15 @@ _NUMBER = re.compile(r"[+-]?[0-9]+(?:[.,][0-9]+)?(?:e[+-][0-9]+)?")
 _BITS = re.compile("[01]+")
 # One number for each of several detectors: 0_3, 2 4, or -1,2.
 _TUPLE = re.compile(r"[+-]?[0-9]+(?:[\s_,;]+[+-]?[0-9]+)+")
-_INDEX = re.compile(r"[+-]?[0-9]")
-_PREFIXED = re.compile(r"(.*[^0-9\s])\s*[0-9]+")
+STARTS_WITH_NUMBER = re.compile(r"[+-]?[0-9]")
+_PADDED = re.compile("0[01]+|0x[0-9a-f]+|0b[01]+")
+# The headers of a table that lists one outcome in each row.
+OUTCOME_HEADER = re.compile(
+    r"(?:measure(?:d|ment)[ _]?)?(?:outcome|bit[ _]?string|bits|result|output|key)s?"
+    r"|measurement|(?:computational )?basis[ _]states?",
+    re.IGNORECASE,
+)
+COUNT_HEADERS = ("count", "counts", "occurrences", "frequency", "probability", "percent", "n")
 
 
 class Outcomes(NamedTuple):
@@ -32,13 +40,11 @@ class Outcomes(NamedTuple):
         names: The name for each header.
         bits: The width of the longest bit string, if they are bit strings.
         evident: Whether they could hardly be anything else, such as a row of counts.
-        padded: Whether they are bit strings with leading zeros, which counts do not have.
     """
 
     names: list[str]
     bits: int | None
     evident: bool
-    padded: bool = False
 
 
 def outcome_columns(
@@ -56,8 +62,8 @@ def outcome_columns(
     for candidates in [prefixed] if prefix else [folded, prefixed]:
         bare = {i: _unwrapped(text) for i, text in candidates.items()}
         plain = {i: _plain(text) for i, text in bare.items()}
-        numerals = {i: text for i, text in plain.items() if _is_numeral(text)}
-        fits = _INDEX.match if candidates is prefixed else _TUPLE.fullmatch
+        numerals = {i: text for i, text in plain.items() if is_numeral(text)}
+        fits = STARTS_WITH_NUMBER.match if candidates is prefixed else _TUPLE.fullmatch
         # Beside 2_3, the header 1_0 is a name too, and no bit string.
         if named := {i: text for i, text in bare.items() if fits(text) and i not in numerals}:
             return {i: text for i, text in bare.items() if i in named or i in numerals}
@@ -66,16 +72,27 @@ def outcome_columns(
     return {i: text for i, text in prefixed.items() if text and text not in TOTAL_HEADERS}
 
 
-def starts_like_outcome(header: str, prefix: str | None) -> bool:
-    """Return whether a header has the prefix or, without one, starts with a number."""
-    text = header.casefold()
-    return text.startswith(prefix.strip().casefold()) if prefix else bool(_INDEX.match(text))
+def long_columns(headers: Sequence[str]) -> tuple[int, int] | None:
+    """Return the columns of outcomes and of their counts, in a table with one outcome a row."""
+    folded = [header.casefold() for header in headers]
+    counts = [folded.index(name) for name in COUNT_HEADERS if name in folded]
+    outcomes = [i for i, header in enumerate(headers) if OUTCOME_HEADER.fullmatch(header)]
+    if not outcomes and counts == [1] and folded[0] in ("", "state") and not any(folded[2:]):
+        outcomes = [0]
+    return (outcomes[0], counts[0]) if len(outcomes) == 1 and counts else None
 
 
-def fitting_prefix(headers: Sequence[str]) -> str | None:
-    """Return what most headers that end in a number start with, if several do."""
-    starts = Counter(match[1] for text in headers if (match := _PREFIXED.fullmatch(text)))
-    return next((start for start, count in starts.most_common(1) if count > 1), None)
+def plain_outcome(text: str) -> str:
+    """Return an outcome without quotes, ket or spaces."""
+    return _plain(_unwrapped(text.strip().casefold()))
+
+
+def has_bit_strings(cells: Collection[str]) -> bool:
+    """Return whether most cells spell outcomes as no numbering would: 00, 01 or 0, 1, 10."""
+    numerals = {text for text in map(plain_outcome, cells) if is_numeral(text)}
+    spelled = all(_BITS.fullmatch(text) or _MARKED.fullmatch(text) for text in numerals)
+    telling = len(numerals) > 2 or any(map(_PADDED.fullmatch, numerals))
+    return spelled and telling and len(numerals) > max(1, len(cells) / 2)
 
 
 def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Outcomes:
@@ -84,7 +101,7 @@ def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Out
     Raises:
         ValueError: With a reason that follows the words "the header".
     """
-    if not all(map(_is_numeral, headers)):
+    if not all(map(is_numeral, headers)):
         return Outcomes(list(headers), None, True)
     if rounded := [text for text in headers if "e" in text and not _MARKED.fullmatch(text)]:
         raise ValueError(
@@ -103,12 +120,58 @@ def name_outcomes(headers: Sequence[str], expected: Collection[str] = ()) -> Out
             "outcomes. Rename those that are not."
         )
     if strays or not unmarked:
-        return Outcomes(decimal, None, padded or not unmarked or _consecutive(decimal))
+        return Outcomes(decimal, None, not unmarked or _consecutive(decimal))
     binary = [_name(text, 2) for text in headers]
     if not padded and set(decimal) == set(expected) != set(binary):
         return Outcomes(decimal, None, True)
     evident = padded or _consecutive(binary) or set(binary) == set(expected)
-    return Outcomes(binary, max(map(len, unmarked)), evident, padded)
+    return Outcomes(binary, max(map(len, unmarked)), evident)
+
+
+def own_names(expected: Sequence[str]) -> list[str]:
+    """Return the names that reading gives to outcomes which a user has named in any way."""
+    folded = [name.casefold() for name in expected]
+    bits = any(map(_PADDED.fullmatch, folded)) and has_bit_strings(folded)
+    return name_outcomes([*map(plain_outcome, folded)]).names if bits else folded
+
+
+def with_unseen(
+    values: Array, seen: Outcomes, expected: Sequence[str] | None, *, complete: bool
+) -> tuple[Array, Sequence[str]]:
+    """Return counts and their outcomes in order, with zeros for outcomes that were not listed.
+
+    Args:
+        values: One column for each outcome that was listed.
+        seen: Those outcomes.
+        expected: All outcomes, if they are known.
+        complete: Whether numbered outcomes are all there are, and not values of some bits.
+    """
+    if expected is None:
+        if seen.bits is None and (complete or not all(map(str.isdecimal, seen.names))):
+            expected = sorted(seen.names, key=sort_key)
+        else:
+            bits = seen.bits or max(1, max(map(int, seen.names)).bit_length())
+            check_counts_size(len(values), bits)
+            expected = numbered(2**bits)
+        names = list(expected)
+    else:
+        names = own_names(expected)
+        check_counts_size(len(values), max(1, (len(names) - 1).bit_length()))
+        if seen.bits and all(map(str.isdecimal, names)):
+            needed = max(1, max(map(int, names)).bit_length())
+            if seen.bits != needed:
+                raise ValueError(
+                    f"its outcomes have {seen.bits} bit(s), but {needed} are expected."
+                )
+    column = {name: i for i, name in enumerate(names)}
+    listed = [i for i, name in enumerate(seen.names) if name in column]
+    if others := {seen.names[i] for i in np.flatnonzero(values.any(axis=0))} - column.keys():
+        raise ValueError(
+            f"it has the outcomes {spell(others, seen.bits)}, beyond the {len(names)} expected."
+        )
+    filled = np.zeros((len(values), len(names)))
+    filled[:, [column[seen.names[i]] for i in listed]] = values[:, listed]
+    return filled, expected
 
 
 def sort_key(name: str) -> tuple[Decimal, str]:
@@ -127,21 +190,6 @@ def spell(names: Collection[str], bits: int | None) -> str:
     return describe([f"{int(n):0{bits}b}" if bits and n.isdecimal() else n for n in ordered])
 
 
-def outcome_headers(names: Sequence[str]) -> list[str]:
-    """Return headers that read back as these outcomes."""
-    if len(names) > 1 and len(names).bit_count() == 1 and tuple(names) == numbered(len(names)):
-        return [f"{k:0{len(names).bit_length() - 1}b}" for k in range(len(names))]
-    if not all(map(_is_numeral, names)):
-        return [DEFAULT_PREFIX + name for name in names]
-    with suppress(ValueError):
-        if name_outcomes(names).names == list(names):
-            return list(names)
-    # Numbers such as 1, 10 and 11 would pass for bit strings.
-    return [
-        hex(int(name)) if name.isdecimal() and name == str(int(name)) else name for name in names
-    ]
-
-
 def _unwrapped(text: str) -> str:
     text = unicodedata.normalize("NFKC", text)  # Subscripts and full-width digits.
     if match := _WRAPPED.fullmatch(text):
@@ -157,7 +205,8 @@ def _plain(text: str) -> str:
     return re.sub(r"\.0+$", "", text.replace(",", ".")) if _NUMBER.fullmatch(text) else text
 
 
-def _is_numeral(text: str) -> bool:
+def is_numeral(text: str) -> bool:
+    """Return whether a plain header is a number in some base."""
     return bool(_NUMBER.fullmatch(text) or _MARKED.fullmatch(text))
 
 
