@@ -1,4 +1,4 @@
-"""The whole experiment as one circuit: prepare, interact, reset, repeat, measure."""
+"""An experiment: a source of inputs with its rows of values, and the reservoir that taps it."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,12 +9,11 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
 from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.circuits.wiring import Block, Wiring
 from qelm_qiskit.quantum.states import StatesLike, all_pure, as_states
 from qelm_qiskit.support.checks import Array, check_type
 
 Inputs: TypeAlias = StatesLike | Preparation | Sequence[Preparation]
-
-OUTCOME_REGISTER = "meas"
 
 
 class Experiment:
@@ -65,6 +64,15 @@ class Experiment:
         ancillas = iter(range(self.reservoir.num_qubits, self.reservoir.num_qubits + width))
         return [fed.index(qubit) if qubit in fed else next(ancillas) for qubit in range(width)]
 
+    def wiring(self, width: int) -> Wiring:
+        """Return the wiring for a source of this width: one block, and the same wires each time."""
+        reservoir, inputs = self.reservoir, self.reservoir.num_inputs
+        return Wiring(
+            [Block(reservoir, self.preparation.qubits, range(inputs, reservoir.num_qubits))],
+            [self.wires_for(width)] * reservoir.injections,
+            {"input": inputs, "node": reservoir.num_nodes, "ancilla": width - inputs},
+        )
+
     def circuit(self) -> QuantumCircuit:
         """Return the logical circuit."""
         return self.assemble(self.preparation.circuit, self.reservoir.circuit)
@@ -84,27 +92,8 @@ class Experiment:
 
         `pause` adds that many ticks of a device's clock between injections.
         """
-        reservoir, wires = self.reservoir, self.wires_for(prepare.num_qubits)
-        sizes = {
-            "input": reservoir.num_inputs,
-            "node": reservoir.num_nodes,
-            "ancilla": len(wires) - reservoir.num_inputs,
-        }
-        outcome = ClassicalRegister(reservoir.num_bits, OUTCOME_REGISTER)
-        registers = [QuantumRegister(size, name) for name, size in sizes.items() if size]
-        circuit = QuantumCircuit(*registers, outcome, name="qelm")
-        for injection in range(reservoir.injections):
-            if injection:
-                if pause:  # Before the reset, it leaves the next input as it is.
-                    circuit.delay(pause, wires)
-                circuit.reset(sorted(wires))
-            append_with_fresh_bits(circuit, self.source_at(injection, prepare), wires)
-            # Barriers keep the step's gates and timing the same whatever prepares the input.
-            circuit.barrier()
-            circuit.compose(step, range(reservoir.num_qubits), inplace=True)
-            circuit.barrier()
-        circuit.measure(reservoir.measured_qubits, outcome)
-        return circuit
+        sources = [self.source_at(i, prepare) for i in range(self.reservoir.injections)]
+        return self.wiring(prepare.num_qubits).assemble(sources, [step], pause)
 
 
 def experiments_for(reservoir: Reservoir, states: Inputs) -> tuple[Experiment, ...]:

@@ -110,18 +110,8 @@ def read_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], di
     `header["version"]` is the format version in which the file was written.
     """
     needed = f"path must be a {kind} file saved by qelm_qiskit, but {os.fspath(path)!r}"
-    with Path(path).open("rb") as file:
-        try:
-            arrays = _read_arrays(file)
-        except Exception as error:  # zipfile and NumPy raise a dozen types for damaged bytes.
-            raise ValueError(f"{needed} is damaged or of another format: {error}") from None
-    try:
-        header = json.loads(str(arrays.pop("header")))
-        found, version = header.pop("kind"), int(header["version"])
-        # Version 1 has no list.
-        missing = [name for name in header.pop("arrays", ()) if name not in arrays]
-    except (KeyError, AttributeError, TypeError, ValueError):
-        raise ValueError(f"{needed} holds other arrays.") from None
+    found, header, arrays, missing = _read(path, needed)
+    version = header["version"]
     if found != kind:
         raise ValueError(f"{needed} holds a {found}.")
     if version > FORMAT_VERSION:
@@ -135,6 +125,28 @@ def read_archive(path: PathLike, kind: str) -> Iterator[tuple[dict[str, Any], di
         yield header, arrays
     except (KeyError, TypeError) as error:
         raise ValueError(f"{needed} is damaged: {error!r}") from None
+
+
+def archive_kind(path: PathLike) -> str:
+    """Return the kind of object that a file holds."""
+    return _read(path, f"path must be a file saved by qelm_qiskit, but {os.fspath(path)!r}")[0]
+
+
+def _read(path: PathLike, needed: str) -> tuple[str, dict[str, Any], dict[str, Array], list[str]]:
+    """Return a file's kind, header and arrays, and the names of the arrays that it has lost."""
+    with Path(path).open("rb") as file:
+        try:
+            arrays = _read_arrays(file)
+        except Exception as error:  # zipfile and NumPy raise a dozen types for damaged bytes.
+            raise ValueError(f"{needed} is damaged or of another format: {error}") from None
+    try:
+        header = json.loads(str(arrays.pop("header")))
+        found, header["version"] = header.pop("kind"), int(header["version"])
+        # Version 1 has no list.
+        missing = [name for name in header.pop("arrays", ()) if name not in arrays]
+    except (KeyError, AttributeError, TypeError, ValueError):
+        raise ValueError(f"{needed} holds other arrays.") from None
+    return found, header, arrays, missing
 
 
 def _read_arrays(file: IO[bytes]) -> dict[str, Array]:

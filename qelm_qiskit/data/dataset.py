@@ -14,6 +14,8 @@ from qelm_qiskit.data.frames.options import FrameOptions, check_labels, check_ou
 from qelm_qiskit.data.frames.outcomes import numbered
 from qelm_qiskit.data.migrations import executions_in_version_1
 from qelm_qiskit.data.provenance import Layout, Provenance
+from qelm_qiskit.data.recipe import Recipe
+from qelm_qiskit.support.frozen import FrozenDict
 from qelm_qiskit.quantum.states import StatesLike, as_states
 from qelm_qiskit.support.checks import (
     MAX_SHOTS,
@@ -36,7 +38,8 @@ class Dataset:
     """Counts with one row per input state and one column per outcome.
 
     Column `k` is the outcome whose bits, in Qiskit's order, have the value `k`. Index a dataset
-    with a slice, a mask or indices to get a smaller one. Its arrays are read-only.
+    with a slice, a mask or indices to get a smaller one. It is frozen: `replace` gives
+    a changed one.
 
     Args:
         counts: Whole numbers of shape `(n, outcomes)`, or anything that `from_counts` takes.
@@ -50,6 +53,7 @@ class Dataset:
         calibration: The calibration rows that ran with these rows. Every slice keeps them all.
         tapped: Which qubits of a wider input state were measured, as `estimate` chose them.
             `subsystem` targets keep the numbering of that wider state.
+        recipe: The reservoir, and your circuits with their values, for `repeat`.
     """
 
     _table: Array
@@ -62,6 +66,7 @@ class Dataset:
     provenance: Provenance | None
     calibration: Calibration | None
     tapped: tuple[int, ...] | None
+    recipe: Recipe | None
 
     def __init__(
         self,
@@ -76,6 +81,7 @@ class Dataset:
         provenance: Provenance | None = None,
         calibration: Calibration | None = None,
         tapped: Sequence[int] | None = None,
+        recipe: Recipe | None = None,
     ) -> None:
         table = counts.table if isinstance(counts, _Exact) else _checked_counts(counts)
         rows, width = table.shape
@@ -112,12 +118,13 @@ class Dataset:
             states=states,
             injections=check_integer("injections", injections),
             ids=ids,
-            labels=labels,
+            labels=FrozenDict(labels),
             outcomes=outcomes,
             copy_counts=copy_counts,
             provenance=provenance,
             calibration=calibration,
             tapped=None if tapped is None else tuple(map(int, tapped)),
+            recipe=recipe,
         )
 
     @classmethod
@@ -219,6 +226,7 @@ class Dataset:
             ids=None if self.ids is None else self.ids[rows],
             labels={name: values[rows] for name, values in self.labels.items()},
             copy_counts=None if self.copy_counts is None else self.copy_counts[:, rows],
+            recipe=self.recipe and self.recipe.select(rows),
         )
 
     def __repr__(self) -> str:
@@ -237,7 +245,9 @@ class Dataset:
 
     def save(self, path: PathLike) -> None:
         """Write the dataset to an `.npz` file, atomically."""
+        recipe_header, recipe_arrays = self.recipe.to_file() if self.recipe else ({}, {})
         header = {
+            **recipe_header,
             "injections": self.injections,
             "labels": list(self.labels),
             "outcomes": self.outcomes,
@@ -251,6 +261,7 @@ class Dataset:
             "copy_counts": self.copy_counts,
             **{f"label_{i}": values for i, values in enumerate(self.labels.values())},
             **(self.calibration.to_arrays() if self.calibration else {}),
+            **recipe_arrays,
         }
         write_archive(path, "Dataset", header, arrays)
 
@@ -268,6 +279,7 @@ class Dataset:
                 "provenance": header["provenance"] and Provenance.from_json(header["provenance"]),
                 "calibration": Calibration.from_arrays(arrays),
                 "tapped": header.get("tapped"),
+                "recipe": Recipe.from_file(header, arrays),
             }
             if header["version"] == 1 and details["provenance"] and "counts" in arrays:
                 executions = executions_in_version_1(header["provenance"], arrays["counts"])

@@ -21,7 +21,7 @@ def record_from_version_1(record: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **record,
         **{name: details.get(name) for name in _SAME_NAME},
-        **dict.fromkeys(("calibrated_at", "shots", "seed", "executions")),
+        **dict.fromkeys(("calibrated_at", "shots", "seed", "executions", "joined_runs")),
         "backend_kind": "ideal" if ideal else "ibm" if simulated is False else None,
         "simulated": simulated,
         "noisy": layout is not None or bool(details.get("reset_error")),

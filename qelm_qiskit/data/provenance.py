@@ -12,6 +12,7 @@ from qelm_qiskit.support.frozen import frozen, thawed
 
 # Travels with a job whose rows are out of order, so that its raw result is never taken for counts.
 SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
+TICK_SECONDS = 1e-8  # Delays are rounded to less than this.
 
 # The entries of a stored record that are plain JSON values. Each is also a field of `Provenance`.
 _PLAIN_ENTRIES = (
@@ -19,7 +20,7 @@ _PLAIN_ENTRIES = (
     *("backend", "backend_kind", "simulated", "noisy", "calibrated_at"),
     *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
     *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
-    *("versions", "time"),
+    *("joined_runs", "versions", "time"),
 )
 _PREPARATION_ENTRIES = ("kind", "digest", "error", "seconds")
 
@@ -117,6 +118,7 @@ class Provenance:
         executions: How often the whole run executed a circuit, calibration included.
         estimated_seconds: The plan's estimate of the device time.
         job_ids: The jobs whose shots the dataset holds.
+        joined_runs: For a join of datasets, a digest of each run in it.
         versions: Package versions.
         time: When the run finished, in ISO 8601 and UTC.
     """
@@ -146,6 +148,7 @@ class Provenance:
     executions: int | None = None
     estimated_seconds: float | None = None
     job_ids: tuple[str, ...] | None = None
+    joined_runs: tuple[str, ...] | None = None
     versions: Mapping[str, str] = field(default_factory=_versions)
     time: str = field(default_factory=now)
 

@@ -100,6 +100,7 @@ class Folder:
             manifest.flips,
             replace(manifest.provenance, job_ids=tuple(times), time=max(times.values())),
             states=manifest.request.states,
+            recipe=manifest.recipe,
             labels=manifest.request.labels,
         )
 

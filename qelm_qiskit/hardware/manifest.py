@@ -1,17 +1,18 @@
 """What a folder records before anything is sent: all that finishing the run needs."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit
 
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.migrations import folder_from_version_1
 from qelm_qiskit.data.provenance import SHUFFLED_MARK, Provenance
+from qelm_qiskit.data.recipe import Recipe
+from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.runners.options import Options
 from qelm_qiskit.support.checks import Array
 
@@ -71,17 +72,10 @@ class Pub:
     values: Array
     orders: Array
 
-    @classmethod
-    def of(cls, circuit: QuantumCircuit, values: Array, orders: Array) -> "Pub":
-        """Encode a circuit."""
-        buffer = io.BytesIO()
-        qpy.dump(circuit, buffer)
-        return cls(np.frombuffer(buffer.getvalue(), dtype=np.uint8), values, orders)
-
     @cached_property
     def circuit(self) -> QuantumCircuit:
         """The circuit to send. Only sending reads it, so counts outlive the QPY format."""
-        circuit = qpy.load(io.BytesIO(self.encoded.tobytes()))[0]
+        circuit = circuit_from_qpy(self.encoded)
         circuit.metadata = {"note": SHUFFLED_MARK}
         return circuit
 
@@ -98,6 +92,7 @@ class Manifest:
     Attributes:
         request: What was asked for.
         provenance: The record that the dataset will carry.
+        recipe: The circuits that it will carry. Format version 1 has none.
         pubs: The inputs' circuits, and last that of the calibration if there is one.
         flips: Those of the calibration, or None without one.
         tag: Starts the tag of each job.
@@ -112,6 +107,7 @@ class Manifest:
 
     request: StoredRequest
     provenance: Provenance
+    recipe: Recipe | None
     pubs: tuple[Pub, ...]
     flips: Array | None
     tag: str
@@ -126,7 +122,9 @@ class Manifest:
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
         request = self.request
+        recipe_header, recipe_arrays = self.recipe.to_file() if self.recipe else ({}, {})
         header = {
+            **recipe_header,
             **{name: getattr(self, name) for name in _ENTRIES},
             "request": {
                 **{name: getattr(request, name) for name in _REQUEST_ENTRIES},
@@ -136,6 +134,7 @@ class Manifest:
             "circuits": len(self.pubs),
         }
         arrays = {
+            **recipe_arrays,
             "states": request.states,
             "preparation_values": request.preparation_values,
             "calibration_flips": self.flips,
@@ -163,6 +162,7 @@ class Manifest:
                 **{name: header[name] for name in _ENTRIES},
                 request=request,
                 provenance=Provenance.from_json(header["provenance"]),
+                recipe=Recipe.from_file(header, arrays),
                 pubs=tuple(
                     Pub(arrays[f"circuit_{i}"], arrays[f"values_{i}"], arrays[f"orders_{i}"])
                     for i in range(header["circuits"])

@@ -7,13 +7,12 @@ import numpy as np
 
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.data.provenance import TICK_SECONDS
 from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.manifest import Manifest, StoredRequest
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.runner import Runner
 from qelm_qiskit.support.checks import Array, describe, make_rng
-
-_TICK_SECONDS = 1e-8  # Delays are rounded to less than this.
 
 
 def stored_request(request: Request, runner: Runner, labels: Mapping[str, Array]) -> StoredRequest:
@@ -81,7 +80,7 @@ def _other_place(manifest: Manifest, asked: StoredRequest, wanted: Any) -> str |
     layouts = np.atleast_2d(layout)
     if wanted is not None and not np.array_equal(np.atleast_2d(wanted), layouts):
         return f"one with layout {tuple(layout)}, not {describe(np.asarray(wanted).tolist())}"
-    if getattr(wanted, "preparation_time", 0) > layout.preparation_time + _TICK_SECONDS:
+    if getattr(wanted, "preparation_time", 0) > layout.preparation_time + TICK_SECONDS:
         return "one whose inputs are prepared sooner than this layout asks"
     if getattr(wanted, "purified", False) and manifest.provenance.preparation.kind == "pure":
         return "one whose states are prepared without the ancillas that this layout asks for"

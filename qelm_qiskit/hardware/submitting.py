@@ -15,6 +15,7 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import now
+from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.hardware import limits, uploads
 from qelm_qiskit.hardware.folder import SIMULATION, Folder, holds_run, locked
 from qelm_qiskit.hardware.ledger import JobStatus, list_jobs
@@ -167,10 +168,11 @@ def _manifest(asked: StoredRequest, arranged: Arrangement, max_seconds: float) -
         arranged.parts, arranged.placements, planned.pubs, strict=True
     ):
         orders = np.array([row_order(len(values), part.repeats, rng) for _ in job_shots])
-        pubs.append(Pub.of(circuit_to_send(placement, asked.options), values, orders))
+        pubs.append(Pub(circuit_to_qpy(circuit_to_send(placement, asked.options)), values, orders))
     return Manifest(
         request=asked,
         provenance=provenance,
+        recipe=arranged.request.recipe(),
         pubs=tuple(pubs),
         flips=arranged.flips(),
         tag=f"qelm-{uuid.uuid4().hex[:14]}",

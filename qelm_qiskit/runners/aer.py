@@ -6,7 +6,9 @@ from functools import cached_property
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.data.pooling import Tables
-from qelm_qiskit.placement.placing import Placement
+from qelm_qiskit.circuits.experiment import Experiment
+from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.runners.flips import Lengths, lengths_after_readout, listed_lengths, simulated_lengths
 from qelm_qiskit.runners.kinds import calibration_date, has_noise, is_aer, is_snapshot
 from qelm_qiskit.runners.options import warn_if_not_simulated
 from qelm_qiskit.runners.runner import Part, Runner
@@ -52,8 +54,9 @@ class AerRunner(Runner):
                 tables.append(run_on_device_model(part.placement, backend, total, rng, error))
         return tables
 
-    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
-        return self.settings.reset_error or 0.0
+    def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
+        rotation, reset = simulated_lengths(experiment, copy, self.backend)
+        return Lengths(rotation, reset * (1 - 2 * (self.settings.reset_error or 0)))
 
 
 class SnapshotRunner(AerRunner):
@@ -76,7 +79,8 @@ class SnapshotRunner(AerRunner):
         """The snapshot's date."""
         return calibration_date(self.backend)
 
-    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
-        if placement is not None and self.settings.reset_error is None:
-            return placement.chip.readout_errors[qubits]
-        return super()._reset_errors(placement, qubits)
+    def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
+        error = self.settings.reset_error
+        if copy is not None and error is None:
+            return lengths_after_readout(experiment, copy)
+        return listed_lengths(experiment, copy)._replace(reset=1 - 2 * (error or 0))

@@ -5,7 +5,9 @@ from typing import NoReturn
 
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.placement.placing import Placement
+from qelm_qiskit.circuits.experiment import Experiment
+from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.runners.flips import Lengths, lengths_after_readout, listed_lengths, simulated_lengths
 from qelm_qiskit.runners.account import plain_errors
 from qelm_qiskit.runners.kinds import calibration_date, is_ibm
 from qelm_qiskit.runners.runner import Part, Runner
@@ -47,9 +49,9 @@ class IBMRunner(Runner):
         """Refuse, since counts that only this process holds could be lost."""
         refuse_without_folder(self.name)
 
-    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
-        assert placement is not None
-        return placement.chip.readout_errors[qubits]  # It resets by measuring and flipping.
+    def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
+        assert copy is not None
+        return lengths_after_readout(experiment, copy)
 
 
 def refuse_without_folder(name: str) -> NoReturn:

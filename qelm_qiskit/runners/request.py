@@ -13,6 +13,8 @@ from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS
 from qelm_qiskit.data.counts import check_counts_size
+from qelm_qiskit.data.recipe import Recipe, Source
+from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.quantum.states import as_states
 from qelm_qiskit.support.checks import Array, Seed, check_shots, describe, make_rng, warn
 
@@ -70,6 +72,13 @@ class Request:
                 return None
             states.append(preparation.states)
         return as_states(np.concatenate(states))
+
+    def recipe(self) -> Recipe:
+        """Return the circuits and values, as a dataset keeps them."""
+        sources = tuple(
+            Source(circuit_to_qpy(own.circuit), own.qubits, own.values) for own in self.preparations
+        )
+        return Recipe(circuit_to_qpy(self.reservoir.circuit), sources)
 
     def recorded_seed(self) -> int | Mapping[str, Any] | None:
         """Return an integer seed as it is, and any other as its generator's present state."""

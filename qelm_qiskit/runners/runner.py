@@ -13,6 +13,7 @@ from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.placement.placing import Copy, Placement, is_device, place_together
+from qelm_qiskit.runners.flips import Lengths, listed_lengths
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.support.checks import Array, Seed
 
@@ -117,24 +118,19 @@ class Runner(ABC):
         return np.mean(self.measure([part], None, 0)[0], axis=0)
 
     def flips(self, calibration: Part) -> Array:
-        """Return the chance that each calibration qubit is reversed, `(injections, num_inputs)`.
-
-        A flip of chance p shrinks a Bloch vector by 1 - 2p, and so does a one-qubit gate whose
-        error rate is p. A failed reset is a flip.
-        """
-        reservoir, placement = calibration.experiment.reservoir, calibration.placement
+        """Return the chance that each calibration qubit is reversed, `(injections, num_inputs)`."""
+        experiment, placement = calibration.experiment, calibration.placement
         copies: Sequence[Copy | None] = placement.copies if placement else [None]
+        reservoir = experiment.reservoir
         lengths = np.ones((len(copies), reservoir.injections, reservoir.num_inputs))
         for length, copy in zip(lengths, copies, strict=True):
-            if copy and self.noisy:
-                length *= _shrinking_by_gates(copy, reservoir.num_inputs)
-            qubits = list(copy.qubits[: reservoir.num_inputs]) if copy else []
-            length[1:] *= 1 - 2 * self._reset_errors(placement, qubits)
-        return (1 - lengths.mean(axis=0)) / 2
+            rotation, reset = self._lengths(experiment, copy) if self.noisy else Lengths()
+            length *= rotation
+            length[1:] *= reset
+        return ((1 - lengths.mean(axis=0)) / 2).clip(0)
 
-    def _reset_errors(self, placement: Placement | None, qubits: list[int]) -> Array | float:
-        """Return the chance that a reset of each of these physical qubits fails, 0 if unknown."""
-        return 0.0
+    def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
+        return listed_lengths(experiment, copy)
 
     def _refuse_options(self) -> None:
         if self.settings.options:
@@ -145,14 +141,3 @@ class Runner(ABC):
             "reset_error needs a simulator: an AerSimulator or a fake backend, and no sampler. "
             f"Got reset_error={self.settings.reset_error} for {self.name}."
         )
-
-
-def _shrinking_by_gates(copy: Copy, num_inputs: int) -> Array:
-    """Return what the listed errors of the first preparation leave of each Bloch vector."""
-    lengths = np.ones(num_inputs)
-    for entry, wires in located(copy.unscheduled):
-        if entry.name == "barrier":
-            break
-        error = getattr(copy.target.get(entry.name, {}).get(wires), "error", None) or 0.0
-        lengths[wires[0]] *= 1 - 2 * error
-    return lengths

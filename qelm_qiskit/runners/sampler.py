@@ -10,7 +10,10 @@ from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, BitArray, Stateve
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.digest import circuit_digest
-from qelm_qiskit.circuits.experiment import OUTCOME_REGISTER
+from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
+from qelm_qiskit.circuits.experiment import Experiment
+from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.runners.flips import Lengths, simulated_lengths
 from qelm_qiskit.data.counts import count_bits, empty_counts
 from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.runners import sampler_calls, sampler_kinds
@@ -109,6 +112,12 @@ class SamplerRunner(Runner):
                     _refuse_same_shots(first, results[0][0])
                 bar.update(call.executions)
         return tables
+
+    def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
+        own = sampler_kinds.sampler_backend(self._sampler)
+        if is_aer(own):
+            return simulated_lengths(experiment, copy, own)
+        return super()._lengths(experiment, copy)
 
     def _pub(self, part: Part) -> _Pub:
         if part.placement is not None:

@@ -113,6 +113,7 @@ def run(
     )
     arranged = arrange(request, resolve_local(backend, sampler, settings))
     # Whatever can fail is done before the run, so that no paid result is lost to it.
-    record, flips, known_states = arranged.record(), arranged.flips(), request.states
+    record, flips = arranged.record(), arranged.flips()
+    known = {"states": request.states, "recipe": request.recipe()}
     tables = arranged.measure()
-    return pooled_dataset(tables, flips, replace(record, time=now()), states=known_states)
+    return pooled_dataset(tables, flips, replace(record, time=now()), **known)

@@ -7,6 +7,7 @@ from qiskit.circuit.library import real_amplitudes
 from qiskit.primitives import StatevectorSampler
 from qiskit.quantum_info import DensityMatrix, Pauli
 from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, depolarizing_error, pauli_error
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
 
@@ -66,6 +67,17 @@ def test_flips_describe_what_a_failed_reset_does():
     np.testing.assert_allclose(found.flips, [[0], [0.1]])
     shrunk = found.bloch_vectors * (1 - 2 * found.flips)[..., None]
     np.testing.assert_allclose(found.table, product_probabilities(RESERVOIR, shrunk), atol=1e-9)
+
+
+@pytest.mark.parametrize("route", ["backend", "sampler"])
+def test_flips_include_what_a_noise_model_does_to_rotations_and_resets(route):
+    noise = NoiseModel(["ry", "rz", "cz"])
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.04, 1), "ry")
+    noise.add_all_qubit_quantum_error(pauli_error([("X", 0.1), ("I", 0.9)]), "reset")
+    simulator = AerSimulator(noise_model=noise, basis_gates=["ry", "rz", "cz"])
+    chosen = simulator if route == "backend" else AerSampler.from_backend(simulator)
+    found = qelm.run(RESERVOIR, own_circuit(), shots=10, **{route: chosen}).calibration
+    np.testing.assert_allclose(1 - 2 * found.flips, [[0.96], [0.96 * 0.8]])
 
 
 def test_flips_follow_the_devices_error_rates_over_all_copies():

@@ -25,10 +25,7 @@ def noiseless_device(size=9):
 class OwnBackend(GenericBackendV2):
     """Another provider's device."""
 
-    calls = 0
-
     def run(self, run_input, **options):
-        self.calls += 1
         return AerSimulator(method="density_matrix").run(run_input, **options)
 
 
@@ -194,7 +191,8 @@ def test_another_providers_backend_runs_the_circuits_itself():
         qelm.random_states(3, seed=1),
     )
     data = qelm.run(reservoir, states, shots=2000, backend=backend, seed=1)
-    assert backend.calls == 1
+    # Its target lists errors, so a simulation of it would not give the noiseless probabilities.
+    assert data.provenance.backend_kind == "sampler"
     assert oracle.chi_squared_p(data.counts, oracle.probabilities(reservoir, states)) > 1e-3
 
 

@@ -1,0 +1,171 @@
+"""Datasets of the same measurement, as one."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.data.calibration import Calibration
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.data.provenance import TICK_SECONDS, PreparationRecord, Provenance
+from qelm_qiskit.data.recipe import Recipe
+from qelm_qiskit.support.checks import Array, check_type
+
+# Runs of one unchanged measurement are refused this often.
+_FALSE_ALARM = 1e-4
+# These may differ between the runs. The joined record keeps each only if they agree on it.
+_OF_ONE_RUN = ("shots", "seed", "calibrated_at", "ancillas", "estimated_seconds")
+
+
+def join_datasets(datasets: Iterable[Dataset]) -> Dataset:
+    """Return the rows of datasets of the same measurement, one after the other.
+
+    Their calibrations are added up. A label that a dataset lacks is NaN in its rows. States and
+    ids are kept if every dataset has them.
+
+    Raises:
+        ValueError: If the reservoir, the qubits, the gates or the waits differ, or the
+            calibrations show that the device has drifted.
+    """
+    listed = [datasets] if isinstance(datasets, Dataset) else list(datasets)
+    parts = [check_type("Each of datasets", each, Dataset) for each in listed]
+    if not parts:
+        raise ValueError("datasets must hold at least one Dataset, got none.")
+    first = parts[0]
+    for index, other in enumerate(parts[1:], start=1):
+        if difference := next(_differences(first, other), None):
+            raise ValueError(
+                f"datasets must come from the same measurement, but against the first, number "
+                f"{index} has {difference}. Analyse them apart."
+            )
+    runs = _distinct_runs(parts)
+    same_order = all(part.layout == first.layout for part in parts)
+    recipes = [part.recipe for part in parts if part.recipe]
+    names = dict.fromkeys(name for part in parts for name in part.labels)
+    return (Dataset.from_probabilities if first.exact else Dataset)(
+        np.concatenate([part.frequencies if part.exact else part.counts for part in parts]),
+        _stacked([part.states for part in parts]),
+        injections=first.injections,
+        ids=_stacked([part.ids for part in parts]),
+        labels={
+            name: np.concatenate([p.labels.get(name, np.full(len(p), np.nan)) for p in parts])
+            for name in names
+        },
+        outcomes=first.outcomes,
+        copy_counts=_stacked([part.copy_counts for part in parts], axis=1) if same_order else None,
+        provenance=first.provenance and _joined_record(parts, runs),
+        calibration=first.calibration and _added([r.calibration for r in runs], same_order),
+        tapped=first.tapped,
+        recipe=Recipe.joined(recipes) if len(recipes) == len(parts) else None,
+    )
+
+
+def _differences(first: Dataset, other: Dataset) -> Iterator[str]:
+    for name in ("num_outcomes", "outcomes", "injections", "exact", "tapped"):
+        if getattr(other, name) != getattr(first, name):
+            yield f"{name}={getattr(other, name)}, not {getattr(first, name)}"
+    for name in ("provenance", "calibration"):
+        if (getattr(other, name) is None) != (getattr(first, name) is None):
+            yield f"{'a' if getattr(first, name) is None else 'no'} {name}"
+    ours, theirs = first.provenance, other.provenance
+    if ours is None or theirs is None:
+        return
+    if difference := ours.difference(theirs):
+        yield difference
+    for name in ("noisy", "backend", "reset_error") if ours.noisy or theirs.noisy else ():
+        if getattr(theirs, name) != getattr(ours, name):
+            yield f"{name}={getattr(theirs, name)!r}, not {getattr(ours, name)!r}"
+    if abs(theirs.preparation.seconds - ours.preparation.seconds) > TICK_SECONDS:
+        yield "another wait between injections (layout=data.layout repeats the longer one)"
+    if ours.noisy and not first.calibration and theirs.preparation.kind != ours.preparation.kind:
+        yield "inputs that were prepared in another way, with other noise"
+
+
+def _run_keys(data: Dataset) -> tuple[str, ...]:
+    """Name the runs that a dataset's rows were cut from."""
+    record = data.provenance
+    if record and record.joined_runs:
+        return record.joined_runs
+    text = json.dumps(record and record.to_json()).encode()
+    content = data.calibration.table.tobytes() if data.calibration and not data.exact else text
+    return (hashlib.sha256(content).hexdigest()[:16],)
+
+
+def _distinct_runs(parts: Sequence[Dataset]) -> list[Dataset]:
+    """Slices of one run all carry its whole calibration, which must count only once."""
+    runs: list[Dataset] = []
+    seen: set[str] = set()
+    for part in sorted(parts, key=lambda each: -len(_run_keys(each))):
+        keys = _run_keys(part)
+        if seen.isdisjoint(keys):
+            runs.append(part)
+        elif not seen.issuperset(keys):
+            raise ValueError(
+                "datasets must not be joins that share only some of their runs, whose calibration "
+                "would count twice. Join the runs themselves."
+            )
+        seen.update(keys)
+    return runs
+
+
+def _added(calibrations: Sequence[Any], same_order: bool) -> Calibration:
+    tables = np.array([each.table for each in calibrations])
+    exact = tables.dtype.kind == "f"
+    if np.ptp(tables, axis=0).max() > 1e-6 if exact else _chance_of_spread(tables) < _FALSE_ALARM:
+        raise ValueError(
+            "datasets must come from the same measurement, but their calibrations differ by more "
+            "than shot noise. Predict from each with its own calibration."
+        )
+    flips = np.average([each.flips for each in calibrations], 0, tables.sum(axis=(1, 2)))
+    by_copy = [each.copy_counts for each in calibrations]
+    known = same_order and all(counts is not None for counts in by_copy)
+    total = tables[0] if exact else tables.sum(axis=0)
+    return Calibration(total, flips, np.sum(by_copy, axis=0) if known else None)
+
+
+def _chance_of_spread(tables: Array) -> float:
+    """Test whether counts `(runs, rows, outcomes)` have equal probabilities in every run.
+
+    Pearson's statistic of a row with N shots, times (N - 1) / N, has its degrees of freedom as its
+    mean however few the counts are, given the row's totals.
+    """
+    from scipy.stats import chi2
+
+    pooled = tables.sum(axis=0)
+    shots = pooled.sum(axis=1, keepdims=True)
+    expected = tables.sum(axis=2, keepdims=True) * (pooled / shots)
+    terms = (tables - expected) ** 2 / np.where(pooled, expected, 1) * (1 - 1 / shots)
+    freedom = (len(tables) - 1) * (np.count_nonzero(pooled) - len(pooled))
+    return float(chi2.sf(terms.sum(), freedom)) if freedom else 1.0
+
+
+def _joined_record(parts: Sequence[Dataset], runs: Sequence[Dataset]) -> Provenance:
+    records: list[Any] = [part.provenance for part in parts]
+    executions = [run.provenance.executions for run in runs if run.provenance]
+    first, made = records[0], [record.preparation for record in records]
+    errors = [each.error for each in made]
+    # Of several ways to prepare the inputs, the record names the one with the most gates.
+    kind = max((each.kind for each in made), key=["pure", "purified", "own", None].index)
+    digests = sorted({each.digest for each in made if each.digest})
+    return replace(
+        first,
+        **{
+            name: None
+            for name in _OF_ONE_RUN
+            if any(getattr(record, name) != getattr(first, name) for record in records)
+        },
+        preparation=PreparationRecord(
+            kind, "+".join(digests) or None, None if None in errors else max(errors), made[0].seconds
+        ),
+        executions=sum(filter(None, executions)) if all(executions) else None,
+        job_ids=tuple(dict.fromkeys(job for r in records for job in r.job_ids or ())) or None,
+        joined_runs=tuple(key for run in runs for key in _run_keys(run)),
+        time=max(record.time for record in records),
+    )
+
+
+def _stacked(arrays: Sequence[Any], axis: int = 0) -> Array | None:
+    return None if any(array is None for array in arrays) else np.concatenate(arrays, axis)

@@ -1,0 +1,93 @@
+"""Running again what a dataset measured."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.circuits.preparation import preparation_in_order
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.data.provenance import Provenance
+from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
+from qelm_qiskit.running.run import run
+from qelm_qiskit.support.checks import Seed, check_choice, check_type
+from qelm_qiskit.support.frozen import thawed
+
+_BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
+
+
+def stored_experiment(data: Dataset) -> tuple[Reservoir, Any]:
+    """Return the reservoir of a dataset, and its inputs: states, or a list of `Preparation`s."""
+    recipe, record = check_type("data", data, Dataset).recipe, data.provenance
+    if recipe is None or record is None:
+        raise ValueError(
+            "data must come from run or collect, got a dataset that does not hold its circuits. "
+            "Tables and files of format version 1 do not."
+        )
+    settings = {name: getattr(record, name) for name in ("num_inputs", "injections", "measure")}
+    own = [
+        preparation_in_order(circuit_from_qpy(circuit), qubits, values)
+        for circuit, qubits, values in recipe.in_order()
+    ]
+    return Reservoir(circuit_from_qpy(recipe.reservoir), **settings), own or data.states
+
+
+def repeat(data: Dataset, **changes: Any) -> Dataset:
+    """Run a dataset's experiment again, with its layout, shots, calibration, options and seed.
+
+    Args:
+        data: A dataset from `run` or `collect`, or some of its rows.
+        **changes: Arguments of `run` to use instead, such as `seed=None` for fresh shots. A
+            device needs `folder=`. A noise model or a sampler is not stored, so pass it again.
+
+    Returns:
+        The new dataset, with the labels and ids of the old one if the inputs are the same.
+    """
+    reservoir, states = stored_experiment(data)
+    assert data.provenance is not None
+    record = data.provenance
+    if record.shots is None and not data.exact and "shots" not in changes:
+        raise ValueError("shots must be given for a join of runs with different shots, got none.")
+    arguments = {
+        "reservoir": reservoir,
+        "states": states,
+        "shots": record.shots,
+        "calibration": record.calibration,
+        "seed": _seed(record.seed),
+        "layout": record.layout,
+        "reset": record.reset or "reset",
+        "reset_error": None if isinstance(record.reset_error, str) else record.reset_error or None,
+        "options": thawed(record.options) or None,
+    }
+    if record.backend_kind == "snapshot" and record.reset_error == 0:
+        arguments["reset_error"] = 0.0
+    if not {"backend", "sampler"} & set(changes):
+        arguments["backend"] = _backend_name(record)
+    again = run(**{**arguments, **changes})
+    if "states" in changes:
+        return again
+    return again.replace(labels=data.labels, ids=data.ids, tapped=data.tapped)
+
+
+def _backend_name(record: Provenance) -> str:
+    """Return a name that stands for the whole backend."""
+    if record.backend_kind == "aer" and not record.noisy and record.layout is None:
+        return "aer"
+    if record.backend_kind in ("ideal", "ibm") or (
+        record.backend_kind == "snapshot" and record.calibrated_at
+    ):
+        return record.backend
+    raise ValueError(
+        f"backend or sampler must be given to repeat a run on {record.backend}, whose noise a "
+        "dataset does not hold, got neither."
+    )
+
+
+def _seed(recorded: int | Mapping[str, Any] | None) -> Seed:
+    if not isinstance(recorded, Mapping):
+        return recorded
+    name = check_choice("The stored generator", recorded["bit_generator"], _BIT_GENERATORS)
+    bits = getattr(np.random, name)()
+    bits.state = thawed(recorded)
+    return np.random.Generator(bits)
