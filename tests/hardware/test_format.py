@@ -1,4 +1,4 @@
-"""A folder of format version 1, measured on the loopback server, must stay readable."""
+"""Folders of every format version, measured on the loopback server, must stay readable."""
 
 import json
 import shutil
@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from qiskit.circuit.library import real_amplitudes
 
 import qelm_qiskit as qelm
-from tests.hardware.experiment import assert_exact
+from tests.hardware.experiment import assert_exact, submit
 
 STORED = Path(__file__).with_name("folder_v1")
 COUNTS = [
@@ -50,3 +51,23 @@ def test_an_old_folder_can_still_send_what_it_lacks(server, service, old_folder)
     data = qelm.collect(old_folder, resubmit=True)
     assert len(server.jobs) == 3
     assert_exact(data, states=states)
+
+
+def test_repeating_a_released_submit_sends_nothing_twice(server, device, folder, tmp_path):
+    pending = STORED.with_name("folder_v1_pending")
+    # A twin without its ledger puts the folder's two jobs on the server.
+    twin = shutil.copytree(pending, tmp_path / "twin", ignore=shutil.ignore_patterns("jobs.json"))
+    qelm.collect(twin, resubmit=True)
+    shutil.copytree(pending, folder)
+    values = [[0.3, 0.5, 0.7, 0.9], [2.0, 1.0, 0.2, 0.4]]
+    own = qelm.Preparation(real_amplitudes(2, reps=1), [1], values)
+    for same in ({}, {"calibration": False}):
+        assert {job.state for job in submit(device, folder, states=own, seed=3, **same)} == {"QUEUED"}
+    with pytest.raises(ValueError, match="calibration=False, not True"):
+        submit(device, folder, states=own, seed=3, calibration=True)
+    data = qelm.collect(folder)
+    assert server.posts == 2
+    assert_exact(data, states=own.states)
+    assert data.calibration is None
+    record = data.provenance
+    assert (record.preparation.kind, record.noisy, record.executions) == ("own", True, 1800)
