@@ -5,11 +5,9 @@ from .circuits.families import hamiltonian_reservoir as hamiltonian_reservoir
 from .circuits.families import random_reservoir as random_reservoir
 from .circuits.preparation import Preparation as Preparation
 from .circuits.reservoir import Reservoir as Reservoir
-from .data.dataset import Dataset as Dataset
 from .data.calibration import Calibration as Calibration
+from .data.dataset import Dataset as Dataset
 from .data.joining import join_datasets as join_datasets
-from .running.repeating import repeat as repeat
-from .running.repeating import stored_experiment as stored_experiment
 from .data.provenance import Layout as Layout
 from .data.provenance import Provenance as Provenance
 from .quantum.polynomials import polynomial_dimension as polynomial_dimension
@@ -27,6 +25,8 @@ from .readout.diagnostics import Diagnostics as Diagnostics
 from .readout.diagnostics import diagnose as diagnose
 from .readout.readout import Readout as Readout
 from .readout.train import train as train
+from .running.repeating import repeat as repeat
+from .running.repeating import stored_experiment as stored_experiment
 from .running.run import run as run
 from .support.checks import QELMWarning as QELMWarning
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TypeAlias
 
-from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit import QuantumCircuit
 
-from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.circuits.wiring import Block, Wiring

@@ -46,7 +46,9 @@ def describe_data(data: "qelm.Dataset") -> Description:
         "labels": list(data.labels) or None,
         "tapped": data.tapped,
         "calibration_rows": len(calibration) if calibration else 0,
-        "calibration_shots": int(calibration.shots.min()) if calibration and not data.exact else None,
+        "calibration_shots": int(calibration.shots.min())
+        if calibration and not data.exact
+        else None,
         "repeatable": data.recipe is not None,
     }
     return Description(figures, [*methods_text.data_sentences(data)], data.provenance)

@@ -15,7 +15,6 @@ from qelm_qiskit.data.frames.outcomes import numbered
 from qelm_qiskit.data.migrations import executions_in_version_1
 from qelm_qiskit.data.provenance import Layout, Provenance
 from qelm_qiskit.data.recipe import Recipe
-from qelm_qiskit.support.frozen import FrozenDict
 from qelm_qiskit.quantum.states import StatesLike, as_states
 from qelm_qiskit.support.checks import (
     MAX_SHOTS,
@@ -28,6 +27,7 @@ from qelm_qiskit.support.checks import (
     frozen_copy,
     read_only,
 )
+from qelm_qiskit.support.frozen import FrozenDict
 
 if TYPE_CHECKING:
     import pandas as pd

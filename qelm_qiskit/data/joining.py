@@ -17,7 +17,7 @@ from qelm_qiskit.support.checks import Array, check_type
 # Runs of one unchanged measurement are refused this often.
 _FALSE_ALARM = 1e-4
 # These may differ between the runs. The joined record keeps each only if they agree on it.
-_OF_ONE_RUN = ("shots", "seed", "calibrated_at", "ancillas", "estimated_seconds")
+_OF_ONE_RUN = ("shots", "seed", "calibrated_at", "ancillas", "initial_layout", "estimated_seconds")
 
 
 def join_datasets(datasets: Iterable[Dataset]) -> Dataset:
@@ -158,7 +158,10 @@ def _joined_record(parts: Sequence[Dataset], runs: Sequence[Dataset]) -> Provena
             if any(getattr(record, name) != getattr(first, name) for record in records)
         },
         preparation=PreparationRecord(
-            kind, "+".join(digests) or None, None if None in errors else max(errors), made[0].seconds
+            kind,
+            "+".join(digests) or None,
+            None if None in errors else max(errors),
+            made[0].seconds,
         ),
         executions=sum(filter(None, executions)) if all(executions) else None,
         job_ids=tuple(dict.fromkeys(job for r in records for job in r.job_ids or ())) or None,

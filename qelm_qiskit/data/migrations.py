@@ -27,6 +27,8 @@ def record_from_version_1(record: Mapping[str, Any]) -> dict[str, Any]:
         "noisy": layout is not None or bool(details.get("reset_error")),
         "options": details.get("options", {}),
         "calibration": False,
+        "initial_layout": None,
+        "pass_manager": False,
         "layout_settings": {"preparation_time": seconds, "purified": kind == "purified"},
         "preparation": {
             "kind": kind,

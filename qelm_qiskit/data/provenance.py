@@ -19,6 +19,7 @@ _PLAIN_ENTRIES = (
     *("reservoir", "num_inputs", "num_nodes", "injections", "measure"),
     *("backend", "backend_kind", "simulated", "noisy", "calibrated_at"),
     *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
+    *("initial_layout", "pass_manager"),
     *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
     *("joined_runs", "versions", "time"),
 )
@@ -111,6 +112,8 @@ class Provenance:
         reset_error: The simulated chance that a reset fails, or `"readout error"` for that of
             each qubit.
         options: The runtime's sampler options that differ from its defaults.
+        initial_layout: The physical qubits that you chose for your circuit.
+        pass_manager: Whether your own pass manager transpiled it.
         shots: The shots asked for each input.
         calibration: Calibration's share of the executions as asked for, True for the default
             share, or False if the run had none.
@@ -142,6 +145,8 @@ class Provenance:
     reset: str | None = None
     reset_error: float | str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    initial_layout: tuple[int, ...] | None = None
+    pass_manager: bool = False
     shots: int | None = None
     calibration: bool | float = False
     seed: int | Mapping[str, Any] | None = None

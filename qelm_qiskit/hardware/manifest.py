@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit
 
+from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.migrations import folder_from_version_1
 from qelm_qiskit.data.provenance import SHUFFLED_MARK, Provenance
 from qelm_qiskit.data.recipe import Recipe
-from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.runners.options import Options
 from qelm_qiskit.support.checks import Array
 

@@ -11,11 +11,11 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager
 
 from qelm_qiskit.circuits.experiment import Inputs
+from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import now
-from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.hardware import limits, uploads
 from qelm_qiskit.hardware.folder import SIMULATION, Folder, holds_run, locked
 from qelm_qiskit.hardware.ledger import JobStatus, list_jobs

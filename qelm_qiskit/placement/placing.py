@@ -15,9 +15,9 @@ from qiskit.transpiler import PassManager, Target, TranspilerError
 from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import Experiment
-from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.placement.chip import Chip, Qubits, linking_gates
 from qelm_qiskit.placement.layouts import (

@@ -5,14 +5,19 @@ from functools import cached_property
 
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.circuits.experiment import Experiment
+from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.placement.placing import Copy
-from qelm_qiskit.runners.flips import Lengths, lengths_after_readout, listed_lengths, simulated_lengths
+from qelm_qiskit.runners.flips import (
+    Lengths,
+    lengths_after_readout,
+    listed_lengths,
+    simulated_lengths,
+)
 from qelm_qiskit.runners.kinds import calibration_date, has_noise, is_aer, is_snapshot
 from qelm_qiskit.runners.options import warn_if_not_simulated
 from qelm_qiskit.runners.runner import Part, Runner
-from qelm_qiskit.support.checks import Array, Seed, make_rng
+from qelm_qiskit.support.checks import Seed, make_rng
 
 
 class AerRunner(Runner):

@@ -38,7 +38,7 @@ def allot(shots: int, wanted: float, rounded: Callable[[int], int] = int) -> All
         rounded: The shots that a job really takes when asked for a number.
     """
     wanted = max(wanted, rounded(1))
-    fewest = min(shots, math.ceil(shots / (wanted * (1 + _TOLERANCE))))
+    fewest = min(shots, math.ceil(shots / math.floor(wanted * (1 + _TOLERANCE))))
     most = min(shots, math.ceil(fewest / _TOLERANCE), fewest + _MAX_CANDIDATES)
     sizes = {rounded(-(-shots // repeats)) for repeats in range(fewest, most + 1)}
     choices = [Allotment(size, -(-shots // size), max(1, round(wanted / size))) for size in sizes]

@@ -125,15 +125,17 @@ class Arrangement:
         if not self.placements:
             return {}
         first, width = self.placements[0], self.request.reservoir.num_qubits
-        gates = first.physical_gates
-        if not self.runner.simulated and (added := added_gates(self.runner.settings.options)):
+        gates, settings = first.physical_gates, self.runner.settings
+        if not self.runner.simulated and (added := added_gates(settings.options)):
             # Twirling and decoupling change the measurement, so a readout must notice them.
             gates = _short_hash(json.dumps([gates, added], sort_keys=True))
         return {
             "layout": first.layout,
             "physical_gates": gates,
             "node_t2": first.node_t2,
-            "reset": self.runner.settings.reset,
+            "reset": settings.reset,
+            "initial_layout": np.asarray(settings.initial_layout).tolist(),
+            "pass_manager": settings.pass_manager is not None,
             "ancillas": [qubits[width:] for qubits in self.qubits],
         }
 

@@ -7,12 +7,15 @@ from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.placement.placing import Copy
-from qelm_qiskit.runners.flips import Lengths, lengths_after_readout, listed_lengths, simulated_lengths
 from qelm_qiskit.runners.account import plain_errors
+from qelm_qiskit.runners.flips import (
+    Lengths,
+    lengths_after_readout,
+)
 from qelm_qiskit.runners.kinds import calibration_date, is_ibm
 from qelm_qiskit.runners.runner import Part, Runner
 from qelm_qiskit.runners.settings import DeviceSettings
-from qelm_qiskit.support.checks import Array, Seed
+from qelm_qiskit.support.checks import Seed
 
 
 class IBMRunner(Runner):

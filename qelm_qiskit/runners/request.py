@@ -10,11 +10,11 @@ import numpy as np
 
 from qelm_qiskit.circuits.experiment import Experiment, Inputs, experiments_for
 from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS
 from qelm_qiskit.data.counts import check_counts_size
 from qelm_qiskit.data.recipe import Recipe, Source
-from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.quantum.states import as_states
 from qelm_qiskit.support.checks import Array, Seed, check_shots, describe, make_rng, warn
 

@@ -10,7 +10,6 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
-from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.placement.placing import Copy, Placement, is_device, place_together
 from qelm_qiskit.runners.flips import Lengths, listed_lengths

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Parameter
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, BitArray, StatevectorSampler
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.digest import circuit_digest
-from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.circuits.experiment import Experiment
-from qelm_qiskit.placement.placing import Copy
-from qelm_qiskit.runners.flips import Lengths, simulated_lengths
+from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.counts import count_bits, empty_counts
 from qelm_qiskit.data.pooling import Tables
+from qelm_qiskit.placement.placing import Copy
 from qelm_qiskit.runners import sampler_calls, sampler_kinds
+from qelm_qiskit.runners.flips import Lengths, simulated_lengths
 from qelm_qiskit.runners.ibm import refuse_without_folder
 from qelm_qiskit.runners.kinds import is_aer, is_basic, is_ibm, is_snapshot
 from qelm_qiskit.runners.runner import Part, Runner
@@ -132,7 +133,11 @@ class SamplerRunner(Runner):
                 "one branch for all shots. Pass backend=AerSimulator(), or no backend at all."
             )
         circuit = bindable_circuit(circuit) if self._on_aer else circuit
-        return _Pub(circuit, part.experiment.values(circuit), registers)
+        values = part.experiment.values(circuit)
+        if not circuit.num_parameters:
+            # Aer runs only the first row of such a circuit, also inside another sampler.
+            circuit.global_phase, values = Parameter("row"), np.zeros((len(values), 1))
+        return _Pub(circuit, values, registers)
 
     def _calls(self, parts: Sequence[Part], shots: int, seed: Seed) -> Iterator[Call]:
         rows = [len(part.experiment) for part in parts]
@@ -171,40 +176,23 @@ class SamplerRunner(Runner):
         sampler, shots = self._sampler, call.shots
         if rng is not None:
             sampler = sampler_kinds.reseeded(sampler, rng, 62 if self._on_aer else 31)
-        sent = []
-        for index, rows in call.rows.items():
-            circuit, values, _ = pubs[index]
-            # Aer's sampler runs only the first row of a circuit without parameters.
-            merged = self._local and not circuit.num_parameters
-            sent.append(
-                (circuit, values[:1], shots * len(rows))
-                if merged
-                else (circuit, values[rows], shots)
-            )
-        if len({each for *_, each in sent}) == 1:
-            results = sampler.run([pub[:2] for pub in sent], shots=sent[0][2]).result()
-        else:
-            results = sampler.run(sent).result()
+        sent = [
+            (pubs[index].circuit, pubs[index].values[rows]) for index, rows in call.rows.items()
+        ]
+        results = sampler.run(sent, shots=shots).result()
         return [
-            [
-                _by_row(result.data[name], len(rows), len(pub[1]), shots)
-                for name in pubs[index].registers
-            ]
-            for (index, rows), pub, result in zip(call.rows.items(), sent, results, strict=True)
+            [_by_row(result.data[name], len(rows), shots) for name in pubs[index].registers]
+            for (index, rows), result in zip(call.rows.items(), results, strict=True)
         ]
 
 
-def _by_row(bits: BitArray, rows: int, rows_sent: int, shots: int) -> BitArray:
+def _by_row(bits: BitArray, rows: int, shots: int) -> BitArray:
     # Some samplers drop the axis of a single row, which is no reason to throw its shots away.
-    if bits.size != rows_sent:
-        raise RuntimeError(
-            f"The sampler returned results of shape {bits.shape} for {rows_sent} states."
-        )
-    each = bits.num_shots * rows_sent // rows
-    if each < shots:
-        warn(f"The sampler returned {each} of the {shots} shots asked for.")
-    packed = bits.array.reshape(-1, bits.array.shape[-1])[: rows * each]
-    return BitArray(packed.reshape(rows, each, -1), bits.num_bits)
+    if bits.size != rows:
+        raise RuntimeError(f"The sampler returned results of shape {bits.shape} for {rows} states.")
+    if bits.num_shots < shots:
+        warn(f"The sampler returned {bits.num_shots} of the {shots} shots asked for.")
+    return BitArray(bits.array.reshape(rows, bits.num_shots, -1), bits.num_bits)
 
 
 def _refuse_same_shots(first: BitArray, later: BitArray) -> None:

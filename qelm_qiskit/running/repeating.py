@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from qelm_qiskit.circuits.preparation import preparation_in_order
+from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Seed, check_choice, check_type
 from qelm_qiskit.support.frozen import thawed
@@ -39,7 +39,8 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
     Args:
         data: A dataset from `run` or `collect`, or some of its rows.
         **changes: Arguments of `run` to use instead, such as `seed=None` for fresh shots. A
-            device needs `folder=`. A noise model or a sampler is not stored, so pass it again.
+            device needs `folder=`. A noise model, a sampler and a pass manager are not stored, so
+            pass them again.
 
     Returns:
         The new dataset, with the labels and ids of the old one if the inputs are the same.
@@ -49,6 +50,8 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
     record = data.provenance
     if record.shots is None and not data.exact and "shots" not in changes:
         raise ValueError("shots must be given for a join of runs with different shots, got none.")
+    if record.pass_manager and "pass_manager" not in changes:
+        raise ValueError("pass_manager must be given again, since a dataset cannot hold it.")
     arguments = {
         "reservoir": reservoir,
         "states": states,
@@ -56,6 +59,7 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
         "calibration": record.calibration,
         "seed": _seed(record.seed),
         "layout": record.layout,
+        "initial_layout": record.initial_layout,
         "reset": record.reset or "reset",
         "reset_error": None if isinstance(record.reset_error, str) else record.reset_error or None,
         "options": thawed(record.options) or None,

@@ -18,7 +18,8 @@ def circuits():
 
 
 @pytest.mark.parametrize(
-    "options", [None, {"twirling": {"enable_measure": True}, "dynamical_decoupling": {"enable": True}}]
+    "options",
+    [None, {"twirling": {"enable_measure": True}, "dynamical_decoupling": {"enable": True}}],
 )
 def test_every_job_holds_all_circuits_and_the_calibration(
     options, server, device, folder, monkeypatch

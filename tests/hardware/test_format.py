@@ -62,7 +62,9 @@ def test_repeating_a_released_submit_sends_nothing_twice(server, device, folder,
     values = [[0.3, 0.5, 0.7, 0.9], [2.0, 1.0, 0.2, 0.4]]
     own = qelm.Preparation(real_amplitudes(2, reps=1), [1], values)
     for same in ({}, {"calibration": False}):
-        assert {job.state for job in submit(device, folder, states=own, seed=3, **same)} == {"QUEUED"}
+        assert {job.state for job in submit(device, folder, states=own, seed=3, **same)} == {
+            "QUEUED"
+        }
     with pytest.raises(ValueError, match="calibration=False, not True"):
         submit(device, folder, states=own, seed=3, calibration=True)
     data = qelm.collect(folder)

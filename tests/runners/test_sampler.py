@@ -42,7 +42,7 @@ def test_each_call_and_each_experiment_gets_its_own_noise(kind, small_calls):
     sampler, states = SEEDED[kind](), ["r"] * 4
     first, again, longer = (
         qelm.run(RESERVOIR, rows, shots=1000, sampler=sampler).counts
-        for rows in (states, states, states + ["r"])
+        for rows in (states, states, [*states, "r"])
     )
     assert (first == again).all()
     counts = np.concatenate([first, longer])
@@ -74,3 +74,14 @@ def test_more_shots_than_a_sampler_can_return_are_refused_at_once():
     with pytest.raises(ValueError, match="add up to at most 1e"):
         qelm.run(RESERVOIR, ["0"], shots=1e12, sampler=sampler)
     assert not sampler.jobs
+
+
+@pytest.mark.parametrize("kind", [*SEEDED, "wrapped"])
+def test_repeats_of_a_circuit_without_parameters_are_all_measured(kind):
+    circuit = QuantumCircuit(1)
+    circuit.rx(0.7, 0)
+    sampler = Wrapper(AerSampler(seed=1)) if kind == "wrapped" else SEEDED[kind]()
+    shots = 600 if kind == "wrapped" else 5000
+    data = qelm.run(RESERVOIR, qelm.Preparation(circuit, [0]), shots=shots, sampler=sampler)
+    assert data.shots.tolist() == [shots]
+    assert oracle.chi_squared_p(data.counts, oracle.probabilities(RESERVOIR, data.states)) > 1e-6

@@ -71,10 +71,10 @@ def test_flips_describe_what_a_failed_reset_does():
 
 @pytest.mark.parametrize("route", ["backend", "sampler"])
 def test_flips_include_what_a_noise_model_does_to_rotations_and_resets(route):
-    noise = NoiseModel(["ry", "rz", "cz"])
+    noise = NoiseModel(["ry", "rz", "u", "cz"])
     noise.add_all_qubit_quantum_error(depolarizing_error(0.04, 1), "ry")
     noise.add_all_qubit_quantum_error(pauli_error([("X", 0.1), ("I", 0.9)]), "reset")
-    simulator = AerSimulator(noise_model=noise, basis_gates=["ry", "rz", "cz"])
+    simulator = AerSimulator(noise_model=noise, basis_gates=["ry", "rz", "u", "cz"])
     chosen = simulator if route == "backend" else AerSampler.from_backend(simulator)
     found = qelm.run(RESERVOIR, own_circuit(), shots=10, **{route: chosen}).calibration
     np.testing.assert_allclose(1 - 2 * found.flips, [[0.96], [0.96 * 0.8]])

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from qiskit.transpiler import generate_preset_pass_manager
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2 as AerSampler
+from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2
 
 import qelm_qiskit as qelm
 from tests.running.test_calibration import RESERVOIR, own_circuit
@@ -50,3 +52,17 @@ def test_what_a_dataset_does_not_hold_must_be_given_again():
     data = qelm.run(RESERVOIR, ["r"], shots=None, backend="aer", reset_error=0.2)
     again = qelm.repeat(data, backend=AerSimulator())
     np.testing.assert_allclose(again.frequencies, data.frequencies)
+
+
+def test_the_users_choice_of_qubits_is_repeated(tmp_path):
+    backend = FakeGuadalupeV2()
+    settings = {"shots": 500, "backend": backend, "seed": 1}
+    data = qelm.run(RESERVOIR, own_circuit(), initial_layout=np.array([4, 1]), **settings)
+    again = qelm.repeat(through_a_file(data, tmp_path))
+    assert again.provenance.ancillas == ((4,),)
+    assert (again.counts == data.counts).all()
+    manager = generate_preset_pass_manager(1, backend, seed_transpiler=1)
+    data = qelm.run(RESERVOIR, own_circuit(), pass_manager=manager, **settings)
+    with pytest.raises(ValueError, match="pass_manager must be given again"):
+        qelm.repeat(data)
+    assert (qelm.repeat(data, pass_manager=manager).counts == data.counts).all()
