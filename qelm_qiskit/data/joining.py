@@ -14,8 +14,9 @@ from qelm_qiskit.data.provenance import TICK_SECONDS, PreparationRecord, Provena
 from qelm_qiskit.data.recipe import Recipe
 from qelm_qiskit.support.checks import Array, check_type
 
-# Runs of one unchanged measurement are refused this often.
+# Runs of one unchanged measurement are refused at most this often.
 _FALSE_ALARM = 1e-4
+_FEWEST_EXPECTED = 5
 # These may differ between the runs. The joined record keeps each only if they agree on it.
 _OF_ONE_RUN = ("shots", "seed", "calibrated_at", "ancillas", "initial_layout", "estimated_seconds")
 
@@ -129,16 +130,16 @@ def _added(calibrations: Sequence[Any], same_order: bool) -> Calibration:
 def _chance_of_spread(tables: Array) -> float:
     """Test whether counts `(runs, rows, outcomes)` have equal probabilities in every run.
 
-    Pearson's statistic of a row with N shots, times (N - 1) / N, has its degrees of freedom as its
-    mean however few the counts are, given the row's totals.
+    This is Pearson's test. It leaves out rare outcomes, for which its distribution does not hold.
     """
     from scipy.stats import chi2
 
     pooled = tables.sum(axis=0)
-    shots = pooled.sum(axis=1, keepdims=True)
-    expected = tables.sum(axis=2, keepdims=True) * (pooled / shots)
-    terms = (tables - expected) ** 2 / np.where(pooled, expected, 1) * (1 - 1 / shots)
-    freedom = (len(tables) - 1) * (np.count_nonzero(pooled) - len(pooled))
+    expected = tables.sum(axis=2, keepdims=True) * (pooled / pooled.sum(axis=1, keepdims=True))
+    common = expected.min(axis=0) >= _FEWEST_EXPECTED
+    terms = (tables - expected)[:, common] ** 2 / expected[:, common]
+    free_cells = np.minimum(common.sum(axis=1), np.count_nonzero(pooled, axis=1) - 1)
+    freedom = (len(tables) - 1) * free_cells.sum()
     return float(chi2.sf(terms.sum(), freedom)) if freedom else 1.0
 
 

@@ -18,7 +18,7 @@ class FrozenDict(dict[str, Any]):
 
 def frozen(value: Any) -> Any:
     """Return JSON values with all their dictionaries frozen, and their lists as tuples."""
-    if isinstance(value, Mapping):
+    if type(value) is dict:
         return FrozenDict({name: frozen(item) for name, item in value.items()})
     return tuple(map(frozen, value)) if type(value) in (list, tuple) else value
 

@@ -25,9 +25,9 @@ def test_rows_follow_each_other_and_each_calibration_counts_once():
         qelm.join_datasets([joined, qelm.join_datasets([second, measure(3)])])
 
 
-@pytest.mark.parametrize("shots", [3, 10**5])
+@pytest.mark.parametrize("shots", [(3, 3), (3, 10**5), (100, 10**5), (10**5, 10**5)])
 def test_shot_noise_is_not_taken_for_drift(shots):
-    runs = [measure(seed, shots=shots) for seed in range(12)]
+    runs = [measure(seed, shots=shots[seed % 2]) for seed in range(12)]
     assert all(len(qelm.join_datasets(runs[i : i + 2])) == 4 for i in range(11))
 
 

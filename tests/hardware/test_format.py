@@ -73,3 +73,14 @@ def test_repeating_a_released_submit_sends_nothing_twice(server, device, folder,
     assert data.calibration is None
     record = data.provenance
     assert (record.preparation.kind, record.noisy, record.executions) == ("own", True, 1800)
+
+
+def test_a_folder_of_version_2_opens_whole_and_can_send_what_it_lacks(server, service, folder):
+    shutil.copytree(STORED.with_name("folder_v2"), folder)
+    data = qelm.collect(folder)
+    assert data.counts.tolist() == [[48, 234, 117, 201], [62, 208, 104, 226], [25, 252, 124, 199]]
+    assert data.calibration.counts[5].tolist() == [31, 105, 66, 38]
+    assert (data.labels["depth"].tolist(), data.provenance.executions) == ([1, 1, 0], 5640)
+    shutil.rmtree(folder / "counts")
+    (folder / "jobs.json").unlink()
+    assert_exact(qelm.collect(folder, resubmit=True), qelm.stored_experiment(data)[0], data.states)
