@@ -1,8 +1,8 @@
 """Outcome probabilities from Qiskit's DensityMatrix alone, sharing no code with the package."""
 
 import numpy as np
-from qiskit import QuantumCircuit
-from qiskit.quantum_info import DensityMatrix, Kraus, partial_trace
+from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit.quantum_info import DensityMatrix, Kraus, Operator, partial_trace
 from scipy import stats
 
 DEPHASE = Kraus([np.diag([1, 0]), np.diag([0, 1])])
@@ -81,3 +81,34 @@ def measuring_circuit(feedforward=False):
     circuit.ry(0.4, 2)
     circuit.ry(0.8, 0)
     return circuit
+
+
+def branching_state(circuit, qubits):
+    """The state of some qubits of a bound circuit, following each record of its measurements."""
+
+    def follow(branches, block, wires, bits):
+        for instruction in block.data:
+            on = [wires[block.find_bit(qubit).index] for qubit in instruction.qubits]
+            into = [bits[block.find_bit(bit).index] for bit in instruction.clbits]
+            operation, after = instruction.operation, []
+            for record, state in branches:
+                if operation.name == "measure":
+                    for value in (0, 1):
+                        kept = state.evolve(Operator(np.diag([1 - value, value])), on)
+                        after.append(({**record, into[0]: value}, kept))
+                elif operation.name == "if_else":
+                    tested, value = operation.condition
+                    tested = tested if isinstance(tested, ClassicalRegister) else [tested]
+                    read = [record.get(bits[block.find_bit(bit).index], 0) for bit in tested]
+                    taken = operation.params[sum(b << i for i, b in enumerate(read)) != value]
+                    branch = [(record, state)]
+                    after += branch if taken is None else follow(branch, taken, on, into)
+                else:
+                    after.append((record, state.evolve(operation, on)))
+            branches = after
+        return branches
+
+    start = [({}, DensityMatrix.from_label("0" * circuit.num_qubits))]
+    ends = follow(start, circuit, range(circuit.num_qubits), range(circuit.num_clbits))
+    others = [qubit for qubit in range(circuit.num_qubits) if qubit not in qubits]
+    return partial_trace(DensityMatrix(sum(state.data for _, state in ends)), others).data

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from qiskit import ClassicalRegister, QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Clbit
+from qiskit.circuit import CircuitInstruction, Clbit, Qubit
 from qiskit.circuit.classical import expr
 
 
@@ -29,3 +29,27 @@ def classical_bits(instruction: CircuitInstruction) -> set[Clbit]:
                     held = variable.var
                     bits.update(held if isinstance(held, ClassicalRegister) else [held])
     return bits
+
+
+def without_final_measurements(circuit: QuantumCircuit) -> QuantumCircuit:
+    """Drop the measurements that no later gate or branch depends on, and bits if none is used."""
+    if not circuit.num_clbits:
+        return circuit
+    busy, read, kept = set[Qubit](), set[Clbit](), []
+    for instruction in reversed(circuit.data):
+        if instruction.name != "measure":
+            read |= classical_bits(instruction)
+        elif instruction.qubits[0] in busy or instruction.clbits[0] in read:
+            read.discard(instruction.clbits[0])
+        else:
+            continue
+        if instruction.name not in ("barrier", "delay", "id"):
+            busy.update(instruction.qubits)
+        kept.append(instruction)
+    if any(map(classical_bits, kept)):
+        bare = circuit.copy_empty_like()
+    else:
+        bare = QuantumCircuit(circuit.qubits, *circuit.qregs, name=circuit.name)
+    for instruction in reversed(kept):
+        bare.append(instruction)
+    return bare

@@ -1,6 +1,7 @@
 """A hash of what a circuit does."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,26 @@ _OPERANDS = ("op", "value", "operand", "left", "right", "target", "index")
 
 
 def circuit_digest(circuit: QuantumCircuit) -> str:
-    """Hash a circuit, leaving out its names and the last digits of its angles."""
+    """Hash a circuit, leaving out its names and the last digits of its angles.
+
+    If any delay is not in `dt`, a hash of the delays' units follows an `@`. It stands apart because
+    stored digests were made without it.
+    """
+    units = list(_delay_units(circuit))
+    tag = "@" + hashlib.sha256(str(units).encode()).hexdigest()[:8] if set(units) - {"dt"} else ""
+    return _gates_digest(circuit) + tag
+
+
+def _delay_units(circuit: QuantumCircuit) -> Iterator[str]:
+    for instruction in circuit.data:
+        if instruction.name == "delay":
+            yield instruction.operation.unit
+        elif instruction.is_control_flow():
+            for block in instruction.operation.blocks:
+                yield from _delay_units(block)
+
+
+def _gates_digest(circuit: QuantumCircuit) -> str:
     digest = hashlib.sha256(str(circuit.num_qubits).encode())
     for instruction, qubits in located(circuit):
         if instruction.name == "barrier":
@@ -39,7 +59,7 @@ def circuit_digest(circuit: QuantumCircuit) -> str:
 def _spell(part: Any, circuit: QuantumCircuit) -> str:
     """Write out a condition, a loop's range or a block, with bits by their index."""
     if isinstance(part, QuantumCircuit):
-        return circuit_digest(part)
+        return _gates_digest(part)
     if isinstance(part, Clbit):
         return f"bit {circuit.find_bit(part).index}"
     if isinstance(part, expr.Var):

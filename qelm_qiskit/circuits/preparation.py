@@ -1,5 +1,6 @@
 """Circuits that make the input states: the user's own, or one synthesised for a batch."""
 
+import copy
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,9 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.transpiler.passes import RemoveResetInZeroState
 
-from qelm_qiskit.circuits.instructions import located, plain_circuit
+from qelm_qiskit.circuits.frozen import FrozenCircuit
+from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.plain import plain_circuit
 from qelm_qiskit.circuits.reduced_states import reduced_states
 from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
 from qelm_qiskit.quantum.states import ROUNDING_ERROR, all_pure, count_qubits
@@ -37,13 +40,13 @@ class Preparation:
     qubits, the input is their reduced state, whose purity measures entanglement with the rest.
 
     Args:
-        circuit: Makes the input. It must not end by measuring the qubits that it feeds in.
+        circuit: Makes the input. Its final measurements are dropped. The attribute gives a copy.
         qubits: The qubits to feed in. The first becomes the reservoir's qubit 0.
         values: One row of values per input, in the order of `circuit.parameters`; or a dictionary
             from each parameter, or its name, to its values. None for a circuit without parameters.
     """
 
-    circuit: QuantumCircuit
+    circuit = FrozenCircuit()
     qubits: tuple[int, ...]
     values: Array
 
@@ -52,12 +55,7 @@ class Preparation:
         if "reset" in plain.count_ops():
             plain = RemoveResetInZeroState()(plain)
         qubits = _checked_qubits(circuit, qubits)
-        last = {q: gate.name for gate, on in located(plain) if gate.name != "barrier" for q in on}
-        if all(last.get(qubit) == "measure" for qubit in qubits):
-            raise ValueError(
-                "circuit must leave the qubits that it feeds in unmeasured, got one that ends by "
-                "measuring them. Call circuit.remove_final_measurements() first."
-            )
+        _warn_of_idle_qubits(circuit, qubits)
         values = select_columns(_checked_values(circuit, values), circuit, plain)
         vars(self).update(circuit=plain, qubits=qubits, values=frozen_copy(values, float))
 
@@ -71,7 +69,13 @@ class Preparation:
         return len(self.values)
 
     def __getitem__(self, index: Any) -> "Preparation":
-        return preparation_in_order(self.circuit, self.qubits, np.atleast_2d(self.values[index]))
+        values = np.atleast_2d(self.values[index])
+        if values.ndim != 2 or not len(values):
+            raise ValueError(f"index must select at least one row, got {describe(index)}.")
+        part = copy.copy(self)
+        vars(part).pop("states", None)
+        vars(part).update(values=frozen_copy(values))
+        return part
 
     def __repr__(self) -> str:
         return (
@@ -135,8 +139,8 @@ def _ket_gates(kets: Array, qubits: Sequence[int]) -> list[SweptGate]:
     high_gates, high_phases = unitary_gates(high_basis, high)
     low_gates, low_phases = unitary_gates(low_basis.swapaxes(1, 2), low)
     coefficients = coefficients * low_phases * high_phases[:, : 2 ** len(low)]
-    copy = [SweptGate("cx", pair) for pair in zip(low, high, strict=False)]
-    return _ket_gates(coefficients, low) + copy + low_gates + high_gates
+    links = [SweptGate("cx", pair) for pair in zip(low, high, strict=False)]
+    return _ket_gates(coefficients, low) + links + low_gates + high_gates
 
 
 def _checked_qubits(circuit: QuantumCircuit, qubits: Any) -> tuple[int, ...]:
@@ -149,6 +153,22 @@ def _checked_qubits(circuit: QuantumCircuit, qubits: Any) -> tuple[int, ...]:
     if not indices or len(set(indices)) < len(indices):
         raise ValueError(f"qubits must list different qubits, got {describe(listed)}.")
     return indices
+
+
+def _warn_of_idle_qubits(circuit: QuantumCircuit, qubits: tuple[int, ...]) -> None:
+    """Point out a likely slip: a transpiled circuit has its state on other qubits than it had."""
+    active = {
+        qubit
+        for instruction, on in located(circuit)
+        if instruction.name not in ("barrier", "delay", "measure")
+        for qubit in on
+    }
+    idle = [qubit for qubit in qubits if qubit not in active]
+    if idle and not active.issubset(qubits):
+        warn(
+            f"The circuit never touches qubit {', '.join(map(str, idle))}, which is fed in as 0. "
+            f"Its gates act on the qubits {describe(sorted(active))}."
+        )
 
 
 def _out_of_order(names: list[str]) -> tuple[str, str] | None:

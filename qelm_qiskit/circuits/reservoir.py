@@ -1,14 +1,13 @@
 """The fixed circuit that states are fed into."""
 
-import io
 from dataclasses import KW_ONLY, dataclass
-
-import numpy as np
-from qiskit import QuantumCircuit, qpy
+from functools import cached_property
 
 from qelm_qiskit.circuits.digest import circuit_digest
-from qelm_qiskit.circuits.instructions import plain_circuit
+from qelm_qiskit.circuits.frozen import FrozenCircuit
 from qelm_qiskit.circuits.matrices import has_branches
+from qelm_qiskit.circuits.plain import plain_circuit
+from qelm_qiskit.circuits.qpy_format import circuit_from_qpy, circuit_to_qpy
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.support.checks import MAX_MEASURED_BITS, check_choice, check_integer
 
@@ -23,28 +22,27 @@ class Reservoir:
     Attributes:
         circuit: The step. Its lowest `num_inputs` qubits take the input. The others are the
             nodes, which start in zero and keep their state between injections. With one
-            injection and `measure="all"` there may be none. The reservoir holds a copy, with
-            composite gates written out.
+            injection and `measure="all"` there may be none. Composite gates are written out
+            and final measurements dropped. Reading this attribute gives a copy.
         num_inputs: Qubits in each input state.
         injections: How many copies of the input each shot uses.
         measure: `"nodes"`, as in the paper, or `"all"` to measure the input qubits too at the
             end. Nodes are the low bits of an outcome.
     """
 
-    circuit: QuantumCircuit
+    circuit: FrozenCircuit = FrozenCircuit()  # noqa: RUF009 (It is a descriptor.)
     _: KW_ONLY
     num_inputs: int = 1
     injections: int = 1
     measure: str = "all"
 
     def __post_init__(self) -> None:
-        circuit = plain_circuit(self.circuit)
+        circuit = plain_circuit(vars(self)["circuit"])
         if "measure" in circuit.count_ops() or has_branches(circuit):
             raise ValueError(
-                "circuit must have no measurements or classical control flow, got one that has. "
-                "A run adds the measurements itself, so remove them (remove_final_measurements)."
+                "circuit must have no measurements before its end and no classical control flow, "
+                "got one that has. A reservoir is measured once, after its last injection."
             )
-        circuit = _without_clbits(circuit) if circuit.num_clbits else circuit
         if circuit.num_parameters:
             raise ValueError(
                 f"circuit must have no free parameters, got {circuit.num_parameters}. "
@@ -67,7 +65,7 @@ class Reservoir:
     @property
     def num_qubits(self) -> int:
         """Input qubits and nodes together."""
-        return self.circuit.num_qubits
+        return vars(self)["circuit"].num_qubits
 
     @property
     def num_nodes(self) -> int:
@@ -95,7 +93,7 @@ class Reservoir:
         """The keyword arguments that built this reservoir."""
         return {name: getattr(self, name) for name in ("num_inputs", "injections", "measure")}
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Text that is equal for reservoirs with the same gates and settings."""
         return "-".join([circuit_digest(self.circuit), *map(str, self.settings.values())])
@@ -114,21 +112,11 @@ class Reservoir:
 
     def save(self, path: PathLike) -> None:
         """Write the reservoir to an `.npz` file, atomically."""
-        buffer = io.BytesIO()
-        qpy.dump(self.circuit, buffer)
-        circuit = np.frombuffer(buffer.getvalue(), dtype=np.uint8)
-        write_archive(path, "Reservoir", self.settings, {"circuit": circuit})
+        write_archive(path, "Reservoir", self.settings, {"circuit": circuit_to_qpy(self.circuit)})
 
     @staticmethod
     def load(path: PathLike) -> "Reservoir":
         """Read a reservoir that `save` wrote."""
         with read_archive(path, "Reservoir") as (settings, arrays):
             del settings["version"]
-            return Reservoir(qpy.load(io.BytesIO(arrays["circuit"].tobytes()))[0], **settings)
-
-
-def _without_clbits(circuit: QuantumCircuit) -> QuantumCircuit:
-    bare = QuantumCircuit(circuit.qubits, *circuit.qregs, name=circuit.name)
-    for instruction in circuit.data:
-        bare.append(instruction)
-    return bare
+            return Reservoir(circuit_from_qpy(arrays["circuit"]), **settings)

@@ -89,7 +89,7 @@ def transfer_route(
             instruction = instructions[position][0]
             columns, known = chunk(rows.start, rows.stop)
             standard = instruction.is_standard_gate()
-            key = (instruction.name, *instruction.params) if standard else position
+            key = (instruction.name, *map(str, instruction.params)) if standard else position
             if key not in known:
                 known[key] = ideal_channel(instruction, columns)
             return known[key] if noise is None else noise[position] @ known[key]

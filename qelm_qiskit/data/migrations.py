@@ -29,6 +29,7 @@ def record_from_version_1(record: Mapping[str, Any]) -> dict[str, Any]:
         "calibration": False,
         "initial_layout": None,
         "pass_manager": False,
+        "knows_delay_units": False,
         "layout_settings": {"preparation_time": seconds, "purified": kind == "purified"},
         "preparation": {
             "kind": kind,

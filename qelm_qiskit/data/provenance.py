@@ -1,5 +1,6 @@
 """Where a dataset came from, and whether two datasets came from the same measurement."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
@@ -21,7 +22,7 @@ _PLAIN_ENTRIES = (
     *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
     *("initial_layout", "pass_manager"),
     *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
-    *("joined_runs", "versions", "time"),
+    *("joined_runs", "knows_delay_units", "versions", "time"),
 )
 _PREPARATION_ENTRIES = ("kind", "digest", "error", "seconds")
 
@@ -122,6 +123,7 @@ class Provenance:
         estimated_seconds: The plan's estimate of the device time.
         job_ids: The jobs whose shots the dataset holds.
         joined_runs: For a join of datasets, a digest of each run in it.
+        knows_delay_units: False for a record from format version 1, whose digests leave them out.
         versions: Package versions.
         time: When the run finished, in ISO 8601 and UTC.
     """
@@ -154,6 +156,7 @@ class Provenance:
     estimated_seconds: float | None = None
     job_ids: tuple[str, ...] | None = None
     joined_runs: tuple[str, ...] | None = None
+    knows_delay_units: bool = True
     versions: Mapping[str, str] = field(default_factory=_versions)
     time: str = field(default_factory=now)
 
@@ -193,9 +196,13 @@ class Provenance:
             layout=record["layout"] and Layout(record["layout"], **record["layout_settings"]),
         )
 
+    def comparable(self, digest: str) -> str:
+        """Return a fingerprint or a circuit's digest as this record would have spelled it."""
+        return digest if self.knows_delay_units else re.sub(r"@\w+", "", digest)
+
     def difference(self, other: "Provenance") -> str | None:
         """Say how another run's measurement differs from this one's, or return None."""
-        if other.reservoir != self.reservoir:
+        if self.comparable(other.reservoir) != other.comparable(self.reservoir):
             return f"another reservoir ({other.reservoir}, not {self.reservoir})"
         if other._place() != self._place():
             return f"other physical qubits ({other._place()}, not {self._place()})"

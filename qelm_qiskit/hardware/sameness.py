@@ -1,6 +1,7 @@
 """Whether a folder holds the experiment that a caller asks for."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,9 @@ def check_same(folder: Folder, asked: StoredRequest, layout: Any) -> None:
 
 
 def _other_request(manifest: Manifest, asked: StoredRequest) -> str | None:
-    stored = manifest.request
+    stored, spelled = manifest.request, manifest.provenance.comparable
+    preparation = asked.preparation and spelled(asked.preparation)
+    asked = replace(asked, reservoir=spelled(asked.reservoir), preparation=preparation)
     if asked.simulated != stored.simulated:
         return f"a {'simulation of' if stored.simulated else 'run on'} {stored.backend}"
     settings = ("options", "reset", "reset_error", "initial_layout", "pass_manager")

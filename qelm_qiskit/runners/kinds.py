@@ -2,6 +2,7 @@
 
 import sys
 from datetime import UTC
+from functools import cache
 from typing import Any
 
 from qiskit.providers import BackendV2
@@ -65,11 +66,17 @@ def named_backend(name: str) -> BackendV2 | None:
     }
     for label, kind in snapshots.items():
         if key in (_simplify(label), _simplify(kind.__name__)):
-            return kind()
+            return _snapshot(kind)
     raise ValueError(
         f"backend must be 'ideal', 'aer' or a device snapshot, got {name!r}. "
         f"The snapshots are {', '.join(sorted(snapshots))}."
     )
+
+
+@cache
+def _snapshot(kind: type[BackendV2]) -> BackendV2:
+    """Read a snapshot's files once. Callers who give a name never get hold of the object."""
+    return kind()
 
 
 def has_noise(backend: BackendV2 | None) -> bool:

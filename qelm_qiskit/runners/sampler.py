@@ -23,7 +23,7 @@ from qelm_qiskit.runners.kinds import is_aer, is_basic, is_ibm, is_snapshot
 from qelm_qiskit.runners.runner import Part, Runner
 from qelm_qiskit.runners.sampler_calls import Call
 from qelm_qiskit.runners.settings import DeviceSettings
-from qelm_qiskit.simulation.binding import bindable_circuit
+from qelm_qiskit.simulation.binding import bindable_circuit, translated
 from qelm_qiskit.support.checks import Array, Seed, check_type, make_rng, warn
 from qelm_qiskit.support.progress import progress_bar
 
@@ -125,7 +125,9 @@ class SamplerRunner(Runner):
             circuit, registers = part.placement.circuit(), part.placement.registers
         else:
             circuit, registers = part.experiment.circuit(), [OUTCOME_REGISTER]
-            if self.backend is not None:
+            if self.backend is not None and self._on_aer:
+                circuit = translated(circuit, self.backend.target)
+            elif self.backend is not None:
                 circuit = transpile(circuit, self.backend, optimization_level=0, seed_transpiler=0)
         if isinstance(self._sampler, StatevectorSampler) and "reset" in circuit.count_ops():
             raise ValueError(

@@ -5,7 +5,7 @@ from functools import cache
 from typing import NoReturn
 
 import numpy as np
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES, Instruction, get_control_flow_name_mapping
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.quantum_info import Kraus
@@ -14,6 +14,7 @@ from qiskit_aer import AerSimulator
 
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.simulation.binding import translated
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.simulation.routes import CircuitSimulation
 from qelm_qiskit.support.checks import MAX_BYTES, Array
@@ -50,13 +51,13 @@ def simulator_route(
 def to_simulator_basis(circuit: QuantumCircuit, simulator: AerSimulator) -> QuantumCircuit:
     """Translate to the gates that the noise model knows, and otherwise change nothing."""
     basis = _density_matrix_gates().intersection(simulator.configuration().basis_gates)
-    if (basis | _STRUCTURE).issuperset(circuit.count_ops()):
+    if (basis | _STRUCTURE).issuperset(circuit.count_ops()) and not circuit.has_control_flow_op():
         return circuit
     names = {**get_control_flow_name_mapping(), "unitary": UnitaryGate, "kraus": Instruction}
     target = Target.from_configuration(
         sorted(basis | (_STRUCTURE - {"barrier", "store"})), custom_name_mapping=names
     )
-    return transpile(circuit, target=target, optimization_level=0, qubits_initially_zero=False)
+    return translated(circuit, target)
 
 
 def with_reset_errors(circuit: QuantumCircuit, errors: Sequence[float]) -> QuantumCircuit:

@@ -1,12 +1,22 @@
-"""Sweeps in a form whose parameters Aer binds correctly."""
+"""Circuits in gates that Aer runs, and whose parameters it binds correctly."""
 
 from collections.abc import Iterator
 
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Gate
+from qiskit.transpiler import Target
+from qiskit.transpiler.preset_passmanagers import generate_translation_passmanager
 
 # Aer silently ignores the angles of several other gates, such as cp and crx.
 _BOUND_BY_AER = {"p", "rx", "ry", "rz", "rxx", "ryy", "rzz", "rzx", "u", "u1", "u2", "u3"}
+
+
+def translated(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
+    """Translate gates and nothing else. `transpile` would refuse delays in mixed units."""
+    passes = generate_translation_passmanager(
+        target, list(target.operation_names), qubits_initially_zero=False
+    )
+    return passes.run(circuit)
 
 
 def bindable_circuit(circuit: QuantumCircuit) -> QuantumCircuit:

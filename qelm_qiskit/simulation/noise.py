@@ -10,6 +10,7 @@ from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import UnitaryGate
 from qiskit.result import Result
 from qiskit_aer import AerSimulator
+from qiskit_aer.jobs.utils import DEFAULT_EXECUTOR
 
 from qelm_qiskit.circuits.instructions import Located
 from qelm_qiskit.circuits.transfer import from_superoperator, ideal_channel
@@ -32,6 +33,8 @@ class NoisySimulator:
 
     def run(self, circuits: Any, method: str, **options: Any) -> Result:
         """Run circuits on Aer, and wait for their result."""
+        # Ctrl-C while Aer's worker thread starts on its first job would keep Python from exiting.
+        DEFAULT_EXECUTOR.submit(int).result()
         result = self._simulator.run(circuits, method=method, **options).result()
         if not result.success:
             raise RuntimeError(f"Aer could not run the circuit: {result.status}")

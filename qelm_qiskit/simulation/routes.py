@@ -27,7 +27,7 @@ _EXACT_METHODS = ("automatic", "density_matrix", "statevector")
 # Aer ignores Ctrl-C until it returns, so each call gets about this much work.
 _SECONDS_PER_CHUNK = 2.0
 _SECONDS_PER_CALL = 0.05
-_SECONDS_PER_GATE = 1e-6
+_SECONDS_PER_GATE = 3e-6
 _SECONDS_PER_AMPLITUDE = 1e-9
 # The size of an approximate state is not known beforehand. This guess only sets the chunks.
 _APPROXIMATE_AMPLITUDES = 2**14

@@ -110,9 +110,9 @@ def test_bad_preparations_are_named(qubits, values, message):
         qelm.Preparation(real_amplitudes(2, reps=1), qubits, values)
 
 
-def test_a_measured_circuit_is_refused():
-    circuit = QuantumCircuit(2)
-    circuit.h(0)
-    circuit.measure_all()
-    with pytest.raises(ValueError, match="remove_final_measurements"):
-        qelm.Preparation(circuit, [0])
+def test_a_preparations_circuit_cannot_be_changed():
+    inputs = qelm.Preparation(real_amplitudes(1, reps=0), [0], [0.0, np.pi])
+    inputs.circuit.x(0)
+    assert "x" not in inputs.circuit.count_ops()
+    assert inputs.states[:, 0, 0].real == pytest.approx([1, 0])
+    assert inputs[1].states[:, 0, 0].real == pytest.approx([0])

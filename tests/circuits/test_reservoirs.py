@@ -81,7 +81,9 @@ def test_a_reservoir_is_frozen_and_keeps_its_own_circuit():
     circuit = QuantumCircuit(2)
     reservoir = qelm.Reservoir(circuit)
     circuit.x(0)
+    reservoir.circuit.h(1)
     assert not reservoir.circuit.data
+    assert reservoir == qelm.Reservoir(QuantumCircuit(2))
     with pytest.raises(dataclasses.FrozenInstanceError):
         reservoir.injections = 2
 

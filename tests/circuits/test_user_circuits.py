@@ -42,10 +42,8 @@ def test_circuits_that_would_mislead_are_refused():
     circuit.cx(0, 2)
     with pytest.raises(ValueError, match="transpiled onto"):
         qelm.Preparation(transpile(circuit, FakeManilaV2(), seed_transpiler=1), [0])
-    with pytest.raises(ValueError, match="remove_final_measurements"):
-        qelm.Reservoir(circuit.measure_all(inplace=False))
     nested = QuantumCircuit(2, 1)
-    with nested.for_loop(range(2)), nested.if_test((0, 1)):
+    with nested.while_loop((0, 1)), nested.if_test((0, 1)):
         nested.x(0)
     with pytest.raises(ValueError, match="nest control flow"):
         qelm.Preparation(nested, [0])
