@@ -22,7 +22,7 @@ _PLAIN_ENTRIES = (
     *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
     *("initial_layout", "pass_manager"),
     *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
-    *("joined_runs", "knows_delay_units", "versions", "time"),
+    *("joined_runs", "versions", "time"),
 )
 _PREPARATION_ENTRIES = ("kind", "digest", "error", "seconds")
 
@@ -180,6 +180,7 @@ class Provenance:
         return {
             **{name: thawed(getattr(self, name)) for name in _PLAIN_ENTRIES},
             "preparation": {name: getattr(self.preparation, name) for name in _PREPARATION_ENTRIES},
+            "knows_delay_units": self.knows_delay_units,
             "layout": layout and thawed(layout),
             "layout_settings": layout and dict(vars(layout)),
         }
@@ -193,6 +194,7 @@ class Provenance:
         return cls(
             **{name: record[name] for name in _PLAIN_ENTRIES},
             preparation=made,
+            knows_delay_units=record.get("knows_delay_units", True),
             layout=record["layout"] and Layout(record["layout"], **record["layout_settings"]),
         )
 
