@@ -144,6 +144,10 @@ def _check_budget(seconds: float, max_seconds: float, planned: Plan | None = Non
     ways = [f"pass max_seconds={np.ceil(seconds):.0f}"]
     if planned is not None:
         ways.append("take fewer shots or states")
+        if planned.calibration_rows:
+            ways.append(
+                f"give calibration a smaller share (now {planned.calibration_seconds:,.1f} s)"
+            )
         if planned.max_copies > planned.copies:
             saved = f"{planned.max_copies} copies, about {planned.seconds_with_max_copies:,.1f} s"
             ways.append(f"pass copies='max' ({saved})")

@@ -102,7 +102,7 @@ class SamplerRunner(Runner):
         tables = [[empty_counts(len(pub.values), bits) for _ in pub.registers] for pub in pubs]
         rng, first = self._seeds(pubs, seed), None
         with progress_bar(executions, "Running", "shot", seconds=0) as bar:
-            for call in self._calls(parts, shots, seed):
+            for call in self._calls(parts, pubs, shots, seed):
                 results = self._run(call, pubs, rng)
                 for (index, rows), copies in zip(call.rows.items(), results, strict=True):
                     for table, result in zip(tables[index], copies, strict=True):
@@ -141,17 +141,19 @@ class SamplerRunner(Runner):
             circuit.global_phase, values = Parameter("row"), np.zeros((len(values), 1))
         return _Pub(circuit, values, registers)
 
-    def _calls(self, parts: Sequence[Part], shots: int, seed: Seed) -> Iterator[Call]:
-        rows = [len(part.experiment) for part in parts]
+    def _calls(
+        self, parts: Sequence[Part], pubs: Sequence[_Pub], shots: int, seed: Seed
+    ) -> Iterator[Call]:
         most = sampler_calls.AER_SEED_SPACING if self._on_aer else sampler_calls.EXECUTIONS_PER_CALL
         if self._local and sampler_kinds.can_reseed(self._sampler):
-            totals = [shots * part.repeats for part in parts]
-            most = min(most, sampler_calls.LOCAL_EXECUTIONS_PER_CALL)
-            return sampler_calls.calls_by_rows(rows, totals, most)
+            for index, (part, pub) in enumerate(zip(parts, pubs, strict=True)):
+                rows, total = len(pub.values), shots * part.repeats
+                yield from sampler_calls.calls_by_rows(index, pub.circuit, rows, total, most)
+            return
         # A fixed shuffle lets a sampler with a seed of its own repeat its run.
         rng = make_rng(0 if seed is None else seed)
         orders = [sampler_calls.row_order(len(p.experiment), p.repeats, rng) for p in parts]
-        return sampler_calls.calls_by_shots(orders, shots, most)
+        yield from sampler_calls.calls_by_shots(orders, shots, most)
 
     def _seeds(self, pubs: Sequence[_Pub], seed: Seed) -> np.random.Generator | None:
         """Return the source of each call's seed, or None to leave the sampler as it is.

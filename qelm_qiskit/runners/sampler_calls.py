@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from qiskit import QuantumCircuit
 
-from qelm_qiskit.support.checks import Array, row_chunks
+from qelm_qiskit.support.checks import Array
 
 MAX_SAMPLED_EXECUTIONS = 10**10
 # Aer seeds shot j of row i with seed + 2113 i + j, so rows with more shots share random numbers.
 AER_SEED_SPACING = 2113
-LOCAL_EXECUTIONS_PER_CALL = 2**20
+# Each qubit past the narrow ones doubles a simulator's work, and so halves a call's executions.
+LOCAL_EXECUTIONS_PER_CALL, _NARROW_QUBITS, _FEWEST_EXECUTIONS = 2**20, 8, 8
 # Another provider may queue and bill each call, so it gets fewer and larger ones.
 EXECUTIONS_PER_CALL = 10**7
 
@@ -32,19 +34,32 @@ def row_order(rows: int, repeats: int, rng: np.random.Generator) -> Array:
     return rng.permutation(rows * repeats) % rows
 
 
-def calls_by_rows(rows: Sequence[int], totals: Sequence[int], most_shots: int) -> Iterator[Call]:
+def calls_by_rows(
+    index: int, circuit: QuantumCircuit, rows: int, total: int, most_shots: int
+) -> Iterator[Call]:
     """For a simulator, which does not drift: a few rows of one circuit at a time.
 
     Args:
-        rows: The number of rows of each circuit.
-        totals: The shots that each of its rows needs.
+        index: The circuit's place in the run.
+        circuit: The circuit.
+        rows: Its rows.
+        total: The shots that each row needs.
         most_shots: Rows that need more than this are repeated.
     """
-    for index, (count, total) in enumerate(zip(rows, totals, strict=True)):
-        whole, rest = divmod(total, most_shots)
-        for shots, repeats in ((most_shots, whole), (rest, int(rest > 0))):
-            for chunk in row_chunks(count * repeats, shots, LOCAL_EXECUTIONS_PER_CALL):
-                yield Call({index: np.arange(chunk.start, chunk.stop) // repeats}, shots)
+    busy = {
+        q for entry in circuit.data if entry.name not in ("barrier", "delay") for q in entry.qubits
+    }
+    doublings = max(0, len(busy) - _NARROW_QUBITS)
+    budget = max(LOCAL_EXECUTIONS_PER_CALL >> doublings, _FEWEST_EXECUTIONS)
+    # Without a reset or a branch, one simulation of a row serves all its shots.
+    shot_by_shot = "reset" in circuit.count_ops() or circuit.has_control_flow_op()
+    most = min(most_shots, budget if shot_by_shot else LOCAL_EXECUTIONS_PER_CALL)
+    whole, rest = divmod(total, most)
+    for shots, repeats in ((most, whole), (rest, int(rest > 0))):
+        size = max(1, budget // max(shots, 1))
+        for start in range(0, rows * repeats, size):
+            places = np.arange(start, min(start + size, rows * repeats))
+            yield Call({index: places // repeats}, shots)
 
 
 def calls_by_shots(orders: Sequence[Array], shots: int, most_shots: int) -> Iterator[Call]:

@@ -85,3 +85,14 @@ def test_repeats_of_a_circuit_without_parameters_are_all_measured(kind):
     data = qelm.run(RESERVOIR, qelm.Preparation(circuit, [0]), shots=shots, sampler=sampler)
     assert data.shots.tolist() == [shots]
     assert oracle.chi_squared_p(data.counts, oracle.probabilities(RESERVOIR, data.states)) > 1e-6
+
+
+@pytest.mark.parametrize("width", [2, 12, 25])
+def test_wider_circuits_get_smaller_calls_that_add_up(width):
+    circuit = QuantumCircuit(width)
+    circuit.reset(circuit.qubits)
+    shots = np.zeros(7)
+    for call in sampler_calls.calls_by_rows(0, circuit, 7, 30_001, 2113):
+        assert call.executions * 2**width <= 2**28
+        np.add.at(shots, call.rows[0], call.shots)
+    assert set(shots) == {30_001}
