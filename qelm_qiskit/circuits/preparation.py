@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -49,6 +49,7 @@ class Preparation:
     circuit = FrozenCircuit()
     qubits: tuple[int, ...]
     values: Array
+    calibrated_by_default: ClassVar[bool] = True
 
     def __init__(self, circuit: QuantumCircuit, qubits: Any, values: Any = None) -> None:
         plain = plain_circuit(circuit)

@@ -15,7 +15,7 @@ from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.families import random_reservoir
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.estimators.encoding import Encoder
+from qelm_qiskit.estimators.encoding import EncodedRows, Encoder
 from qelm_qiskit.runners.ibm import IBMRunner
 from qelm_qiskit.runners.resolve import resolve_runner, runner_kind
 from qelm_qiskit.runners.runner import Runner
@@ -72,7 +72,8 @@ class ReservoirEstimator(BaseEstimator):
 
     def encode(self, X: Any) -> Preparation | Array:
         """Return rows as the `states` of `run`, `plan` or `submit`, to go with `reservoir_`."""
-        return self.encoder_.inputs(self._checked(X))
+        inputs = self.encoder_.inputs(self._checked(X))
+        return EncodedRows(inputs) if isinstance(inputs, Preparation) else inputs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

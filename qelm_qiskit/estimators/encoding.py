@@ -124,3 +124,15 @@ def _count_qubits(encoding: Any, features: int) -> int:
             f"estimator){other}."
         )
     return features.bit_length() if encoding == "amplitude" else (features + 1) // 2
+
+
+class EncodedRows(Preparation):
+    """Classical data. Its readout is trained on rows of the same run, which need no calibration."""
+
+    calibrated_by_default = False
+
+    def __init__(self, inputs: Preparation) -> None:
+        vars(self).update(vars(inputs))
+
+    def __getitem__(self, index: Any) -> "EncodedRows":
+        return EncodedRows(super().__getitem__(index))

@@ -91,7 +91,9 @@ class Request:
         """Return False for no calibration, True for the default share, or the share."""
         share = self.calibration
         if share is None:
-            share = wanted_by_default and bool(self.preparations)
+            share = wanted_by_default and any(
+                own.calibrated_by_default for own in self.preparations
+            )
         qubits = self.reservoir.num_inputs * self.reservoir.injections
         if not share or qubits <= MAX_CALIBRATED_QUBITS:
             return share

@@ -152,6 +152,15 @@ def test_a_list_of_circuits_is_one_measurement():
     assert np.abs(quick.calibration.table - data.calibration.table).max() > 1e-3
 
 
+def test_encoded_classical_data_get_it_only_on_request():
+    X = np.arange(6.0).reshape(3, 2)
+    features = qelm.ReservoirFeatures(num_nodes=1, injections=1, random_state=0).fit(X)
+    run = (features.reservoir_, features.encode(X)[1:])
+    settings = {"shots": 10, "backend": FakeManilaV2()}
+    assert qelm.plan(*run, **settings).calibration_rows == 0
+    assert qelm.plan(*run, calibration=True, **settings).calibration_rows == 4
+
+
 def test_the_digest_is_of_the_circuit_and_not_of_its_values():
     runs = [own_circuit(1, 2), own_circuit(1, 3)[1:], own_circuit(2, 2), ["0"]]
     first, same, other, none = (qelm.run(RESERVOIR, x).provenance.preparation.digest for x in runs)
