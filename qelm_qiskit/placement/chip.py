@@ -45,10 +45,12 @@ class Routes:
         costs: The errors of the path between two qubits, plus `SWAP_COST` for each link, `(n, n)`.
         hops: The fewest links between two qubits, `(n, n)`. Both are infinite without a path.
         nearest: For each qubit, all qubits in the order of their costs, `(n, n)`.
+        blocked: The qubits that are taken.
         site_costs: Zero for a qubit that is free, and infinite for any other.
     """
 
     def __init__(self, chip: "Chip", blocked: Collection[int]) -> None:
+        self.blocked = frozenset(blocked)
         qubits = np.arange(len(chip.link_errors))
         free = np.isin(qubits, list(chip.usable.difference(blocked)))
         linked = (chip.link_errors < _BROKEN) & free & free[:, None]

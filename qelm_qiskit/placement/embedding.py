@@ -57,9 +57,30 @@ class Pattern:
 def embed(pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
     """Return the sites `(placements, qubits)` and the costs of good placements, best first.
 
-    Qubits are placed one at a time, and the cheapest partial placements are kept. Those results
-    that share the sites of the reservoir are few, so the rest show other places for it.
+    The search spreads from a fed qubit. While SWAPs remain, it tries again from the next one.
     """
+    fed = [
+        qubit
+        for qubit, links in enumerate(pattern.links)
+        if pattern.roles[qubit] == Role.SOURCE and any(link.hops == 0 for link in links.values())
+    ]
+    found = []
+    for first in range(len(fed)):
+        sites, costs = _search(pattern, routes, _order(pattern, fed[first:] + fed[:first]))
+        found.append((sites, costs))
+        if len(sites) and all(
+            routes.hops[sites[0, a], sites[0, b]] == link.hops
+            for a, links in enumerate(pattern.links)
+            for b, link in links.items()
+        ):
+            break
+    sites, costs = map(np.concatenate, zip(*found, strict=True))
+    best = np.argsort(costs, kind="stable")
+    return sites[best], costs[best]
+
+
+def _search(pattern: Pattern, routes: Routes, order: list[int]) -> tuple[Array, Array]:
+    """Place the qubits one at a time, and keep the cheapest partial placements."""
     size, chip_size = len(pattern.roles), len(routes.costs)
     beam = _Beam(np.zeros((1, size), int), np.zeros((1, chip_size), np.uint8), np.zeros(1))
     # Paths in this graph end at the first qubit that is already placed.
@@ -69,7 +90,7 @@ def embed(pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
         [(a, b, link.hops) for a, links in enumerate(pattern.links) for b, link in links.items()]
     )
     placed: set[int] = set()
-    for qubit in _order(pattern):
+    for qubit in order:
         lengths = rustworkx.dijkstra_shortest_path_lengths(ahead, qubit, float)
         spans = {
             other: lengths[other] for other in placed.difference(pattern.links[qubit]) & {*lengths}
@@ -97,11 +118,10 @@ class _Beam(NamedTuple):
     costs: Array
 
 
-def _order(pattern: Pattern) -> list[int]:
+def _order(pattern: Pattern, fed: list[int]) -> list[int]:
     """Take fixed qubits first, then spread through the source, adding each part that it feeds."""
     roles, links = pattern.roles, pattern.links
     source = [qubit for qubit, role in enumerate(roles) if role == Role.SOURCE]
-    fed = [qubit for qubit in source if any(roles[other] != Role.SOURCE for other in links[qubit])]
     fixed = [q for q, costs in enumerate(pattern.site_costs) if np.isfinite(costs).sum() == 1]
     order = dict.fromkeys(fixed)
 
@@ -161,12 +181,9 @@ def _select(
     rows, columns = np.unravel_index(best, costs.shape)
     sites = beam.sites[rows]
     sites[:, qubit] = options[rows, columns]
-    ends = [
-        other
-        for other in sorted(placed)
-        if pattern.roles[other] != Role.SOURCE or not placed.issuperset(pattern.links[other])
-    ]
-    kept = _first_few(sites[:, ends])[:width]
+    ends = [other for other in sorted(placed) if not placed.issuperset(pattern.links[other])]
+    done = len(placed) == len(pattern.roles)
+    kept = (np.arange(len(sites)) if done else _first_few(sites[:, ends]))[:width]
     occupied = beam.occupied[rows[kept]]
     occupied[np.arange(len(kept)), sites[kept, qubit]] |= pattern.roles[qubit].value
     return _Beam(sites[kept], occupied, costs.flat[best[kept]])

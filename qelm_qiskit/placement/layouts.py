@@ -61,8 +61,8 @@ def choose_layouts(
     if not chosen:
         raise ValueError(
             f"backend must have {largest.width + reservoir.num_nodes} linked working qubits, with "
-            f"the {largest.width} that prepare the inputs next to each other, got a device without "
-            "such a region."
+            f"the {largest.width} that prepare the inputs next to each other, got a device with "
+            f"{len(chip.usable)} working qubits and no such region."
         )
     if copies is not None and len(chosen) < copies:
         raise ValueError(

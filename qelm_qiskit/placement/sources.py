@@ -1,7 +1,7 @@
 """The circuit that makes the inputs, in the forms in which it can be laid on a chip."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from qelm_qiskit.placement.embedding import Pattern, Role, embed
 from qelm_qiskit.placement.transpiling import (
     count_links,
     final_positions,
+    in_gates_of_each_link,
     operations,
     to_native,
     transpile_source,
@@ -136,7 +137,8 @@ class Fit(NamedTuple):
         draft, start = self.draft, tuple(map(region.index, self.sites))
         goals = dict(zip(draft.fed, map(region.index, self.inputs), strict=True))
         coupling = chip.coupling(region)
-        return transpile_source(draft.circuit, chip, coupling, start, goals, draft.verbatim)
+        routed = transpile_source(draft.circuit, chip, coupling, start, goals, draft.verbatim)
+        return in_gates_of_each_link(routed, chip, region)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +147,7 @@ class Source:
 
     drafts: tuple[Draft, ...]
     unrouted_gates: int
+    _fits: dict[tuple[frozenset[int], Qubits], Fit | None] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -158,8 +161,10 @@ class Source:
 
     def fit(self, chip: Chip, routes: Routes, inputs: Qubits, injections: int) -> Fit | None:
         """Return the best way to bring the input to these physical qubits, if there is one."""
-        fits = (draft.fit(chip, routes, inputs, injections) for draft in self.drafts)
-        return min(filter(None, fits), key=lambda fit: fit.cost, default=None)
+        if (key := (routes.blocked, inputs)) not in self._fits:
+            fits = (draft.fit(chip, routes, inputs, injections) for draft in self.drafts)
+            self._fits[key] = min(filter(None, fits), key=lambda fit: fit.cost, default=None)
+        return self._fits[key]
 
 
 def only(site: int, costs: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class StepGates:
         links = tuple(coupling.get_edges())
         if links not in self._by_links:
             self._by_links[links] = self._transpile(coupling)
-        return self._by_links[links]
+        return in_gates_of_each_link(self._by_links[links], self._chip, layout)
 
     def routing_gates(self, layout: Qubits) -> int:
         """Return the two-qubit gates that the step has only because of the layout's links."""
@@ -113,6 +113,24 @@ def transpile_source(
             moves.swap(*pair)
         return routed.compose(_in_place(moves, chip, coupling))
     return _in_place(_swap_early(routed, swaps), chip, coupling)
+
+
+def in_gates_of_each_link(
+    circuit: QuantumCircuit, chip: Chip, qubits: Sequence[int]
+) -> QuantumCircuit:
+    """Translate again on a device whose links differ in their gates, if that is needed."""
+    used = {(entry.name, tuple(qubits[wire] for wire in on)) for entry, on in operations(circuit)}
+    if all(chip.target.instruction_supported(name, on) for name, on in used if len(on) == 2):
+        return circuit
+    wires = list(range(len(qubits)))
+    return transpile(
+        circuit,
+        target=chip.cut(qubits),
+        initial_layout=wires,
+        routing_method="none",
+        optimization_level=1,
+        seed_transpiler=0,
+    )
 
 
 def on_wires(circuit: QuantumCircuit, width: int, wires: Qubits | None = None) -> QuantumCircuit:
