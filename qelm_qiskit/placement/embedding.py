@@ -5,6 +5,7 @@ A cost is the expected number of errors in one injection, plus `SWAP_COST` for e
 
 from dataclasses import dataclass, field
 from enum import IntFlag
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from qelm_qiskit.support.checks import Array
 _EFFORT = 60_000
 _ALIKE = 3
 _NEAREST = 12
+# The further hops around a heavy hexagon, for an input whose path of two is blocked.
+_DETOUR = 8
 
 
 class Role(IntFlag):
@@ -53,17 +56,29 @@ class Pattern:
         """Join two qubits."""
         self.links[a][b] = self.links[b][a] = Link(costs, hops)
 
+    @property
+    def moves(self) -> list[tuple[int, int]]:
+        """Each fed qubit of the source, with the input that it must reach."""
+        return [
+            (a, b)
+            for a, links in enumerate(self.links)
+            for b, link in links.items()
+            if link.hops == 0 and self.roles[a] == Role.SOURCE
+        ]
+
+    @cached_property
+    def crossings(self) -> list[tuple[int, int, int]]:
+        """Each move with each node, which it must not pass through. Read it once all are added."""
+        nodes = [qubit for qubit, role in enumerate(self.roles) if role == Role.NODE]
+        return [(*move, node) for move in self.moves for node in nodes]
+
 
 def embed(pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
     """Return the sites `(placements, qubits)` and the costs of good placements, best first.
 
     The search spreads from a fed qubit. While SWAPs remain, it tries again from the next one.
     """
-    fed = [
-        qubit
-        for qubit, links in enumerate(pattern.links)
-        if pattern.roles[qubit] == Role.SOURCE and any(link.hops == 0 for link in links.values())
-    ]
+    fed = [qubit for qubit, _ in pattern.moves]
     found = []
     for first in range(len(fed)):
         sites, costs = _search(pattern, routes, _order(pattern, fed[first:] + fed[:first]))
@@ -161,6 +176,11 @@ def _options(
     costs = beam.costs[:, None] + pattern.site_costs[qubit][options]
     for other, link in links.items():
         costs += link.costs[beam.sites[:, [other]], options]
+    for trio in pattern.crossings:
+        if qubit in trio and placed.issuperset(set(trio) - {qubit}):
+            fed, goal, node = (options if q == qubit else beam.sites[:, [q]] for q in trio)
+            in_the_way = routes.hops[fed, node] + routes.hops[node, goal] == routes.hops[fed, goal]
+            costs += _DETOUR * SWAP_COST * in_the_way
     costs[np.take_along_axis(beam.occupied, options, 1) & pattern.roles[qubit].value > 0] = np.inf
     return options, costs
 

@@ -231,14 +231,6 @@ class _Search:
         for (a, b), count in shape.items():
             pattern.link(first + a, first + b, np.where(routes.hops == 1, count * errors, np.inf))
         sites, costs = embed(pattern, routes)
-        # The search lets an input pass through a node, which it must in fact go round.
-        nodes = sites[:, first + reservoir.num_inputs :]
-        for wire, qubit in enumerate(draft.fed):
-            start, end = sites[:, [qubit]], sites[:, [first + wire]]
-            through = routes.hops[start, nodes] + routes.hops[nodes, end] == routes.hops[start, end]
-            costs = costs + SWAP_COST * through.any(axis=1)
-        order = np.argsort(costs, kind="stable")
-        sites, costs = sites[order], costs[order]
         if roomy and len(sites):
             yield sites[self._roomiest(sites[:, first:], costs, routes)]
         yield from sites

@@ -150,12 +150,12 @@ def test_placement_repeats_itself_also_from_its_own_layout():
         # Only every second qubit of a chain has a free neighbour, so adjacent inputs spread out.
         ([0, 1], [5, 6], 1),
         ([0, 1, 2], [4, 5, 6], 2),
-        ([0, 1, 2, 3], [4, 5, 6, 7], 4),
+        ([0, 1, 2, 3], [8, 9, 10, 11], 4),
     ],
 )
 def test_parts_that_share_no_gate_are_placed_apart(with_node, fed, swaps):
     reservoir = own_nodes(len(fed), with_node, injections=1)
-    placement = place(feeding(reservoir, trotter(12), fed), snapshot("Fez"))
+    placement = place(feeding(reservoir, trotter(20), fed), snapshot("Fez"))
     assert swaps <= placement.routing_gates <= 3 * swaps
 
 
