@@ -9,7 +9,13 @@ from qelm_qiskit.circuits.matrices import has_branches
 from qelm_qiskit.circuits.plain import plain_circuit
 from qelm_qiskit.circuits.qpy_format import circuit_from_qpy, circuit_to_qpy
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
-from qelm_qiskit.support.checks import MAX_MEASURED_BITS, check_choice, check_integer
+from qelm_qiskit.support.checks import (
+    MAX_MEASURED_BITS,
+    Array,
+    check_choice,
+    check_integer,
+    read_only,
+)
 
 MAX_INPUTS = 8
 MAX_INJECTIONS = 1000
@@ -98,6 +104,11 @@ class Reservoir:
         """Text that is equal for reservoirs with the same gates and settings."""
         return "-".join([circuit_digest(self.circuit), *map(str, self.settings.values())])
 
+    @cached_property
+    def _qpy(self) -> Array:
+        """The circuit as a file holds it. Every dataset of this reservoir shares these bytes."""
+        return read_only(circuit_to_qpy(self.circuit))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Reservoir) and self.fingerprint == other.fingerprint
 
@@ -112,7 +123,7 @@ class Reservoir:
 
     def save(self, path: PathLike) -> None:
         """Write the reservoir to an `.npz` file, atomically."""
-        write_archive(path, "Reservoir", self.settings, {"circuit": circuit_to_qpy(self.circuit)})
+        write_archive(path, "Reservoir", self.settings, {"circuit": self._qpy})
 
     @staticmethod
     def load(path: PathLike) -> "Reservoir":

@@ -78,7 +78,7 @@ class Request:
         sources = tuple(
             Source(circuit_to_qpy(own.circuit), own.qubits, own.values) for own in self.preparations
         )
-        return Recipe(circuit_to_qpy(self.reservoir.circuit), sources)
+        return Recipe(self.reservoir._qpy, sources)
 
     def recorded_seed(self) -> int | Mapping[str, Any] | None:
         """Return an integer seed as it is, and any other as its generator's present state."""

@@ -154,7 +154,7 @@ def test_a_list_of_circuits_is_one_measurement():
 
 def test_encoded_classical_data_get_it_only_on_request():
     X = np.arange(6.0).reshape(3, 2)
-    features = qelm.ReservoirFeatures(num_nodes=1, injections=1, random_state=0).fit(X)
+    features = qelm.ReservoirFeatures(encoding="angle", num_nodes=1, injections=1).fit(X)
     run = (features.reservoir_, features.encode(X)[1:])
     settings = {"shots": 10, "backend": FakeManilaV2()}
     assert qelm.plan(*run, **settings).calibration_rows == 0
