@@ -10,6 +10,8 @@ from .data.dataset import Dataset as Dataset
 from .data.joining import join_datasets as join_datasets
 from .data.provenance import Layout as Layout
 from .data.provenance import Provenance as Provenance
+from .quantum.entanglement import concurrence as concurrence
+from .quantum.entanglement import negativity as negativity
 from .quantum.polynomials import polynomial_dimension as polynomial_dimension
 from .quantum.states import as_states as as_states
 from .quantum.states import random_states as random_states
@@ -19,6 +21,8 @@ from .quantum.targets import observable as observable
 from .quantum.targets import pauli_labels as pauli_labels
 from .quantum.targets import power_trace as power_trace
 from .quantum.targets import purity as purity
+from .quantum.targets import renyi_entropy as renyi_entropy
+from .quantum.targets import subsystem as subsystem
 from .quantum.targets import target_values as target_values
 from .quantum.targets import witness as witness
 from .readout.diagnostics import Diagnostics as Diagnostics
@@ -34,6 +38,8 @@ __version__: str
 from .design.tuning import DesignReport as DesignReport
 from .design.tuning import design_reservoir as design_reservoir
 from .design.tuning import predicted_mse as predicted_mse
+from .estimation.estimates import Estimates as Estimates
+from .estimation.one_call import estimate as estimate
 from .estimators import QELMClassifier as QELMClassifier
 from .estimators import QELMRegressor as QELMRegressor
 from .estimators import ReservoirFeatures as ReservoirFeatures
@@ -47,6 +53,7 @@ from .hardware import collect as collect
 from .hardware import plan as plan
 from .hardware import status as status
 from .hardware import submit as submit
+from .readout.tomography import density_matrices as density_matrices
 from .studies import paper as paper
 from .studies.sweep_plots import plot_sweep as plot_sweep
 from .studies.sweeps import sweep as sweep

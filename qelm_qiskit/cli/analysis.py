@@ -14,6 +14,7 @@ from qelm_qiskit.cli.outputs import (
     check_outputs,
     force_option,
     json_option,
+    show_table,
 )
 from qelm_qiskit.cli.reading import data_options, label_options, read_data, read_labelled
 from qelm_qiskit.cli.summary import summarise, summary_text
@@ -31,7 +32,7 @@ _TARGET_HELP = f"A label column or, where the states are known: {STATE_TARGETS}.
 @click.option("--report", type=OUTPUT_FILE, help="Write a one-page report (.pdf, .png or .svg).")
 @click.option(
     "--method",
-    type=click.Choice(["auto", "unbiased", "ridge", "truncated", "pinv"]),
+    type=click.Choice(["auto", "bayes", "unbiased", "ridge", "truncated", "pinv"]),
     default="auto",
     show_default=True,
     help="How to fit the readout.",
@@ -100,7 +101,7 @@ def predict(model: Path, data: Path, keep: tuple[str, ...], as_json: bool, **opt
     """
     import numpy as np
 
-    from qelm_qiskit.files.tables.write import csv_lines, row_ids
+    from qelm_qiskit.files.tables.write import row_ids
     from qelm_qiskit.support.checks import check_choice
 
     readout = qelm.Readout.load(model)
@@ -114,12 +115,8 @@ def predict(model: Path, data: Path, keep: tuple[str, ...], as_json: bool, **opt
     while len(set(header)) < len(header):  # A target may itself be named id, or like an error bar.
         header = [name + "_" * (name in header[:i]) for i, name in enumerate(header)]
     estimates = np.stack([values, errors], axis=-1).reshape(len(dataset), -1)
-    numbers = np.column_stack([*kept, estimates]).tolist()
-    rows = ([name, *row] for name, row in zip(row_ids(dataset), numbers, strict=True))
-    if as_json:
-        click.echo(json.dumps([dict(zip(header, row, strict=True)) for row in rows]))
-    else:
-        click.echo("".join(csv_lines(header, rows)).encode(), nl=False)
+    columns = [np.array(list(row_ids(dataset))), *kept, *estimates.T]
+    show_table(dict(zip(header, columns, strict=True)), as_json)
 
 
 @click.command(epilog="\b\nExample:\n  qelm export train.npz --target purity -o train.csv")

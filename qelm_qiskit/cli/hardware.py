@@ -24,13 +24,13 @@ from qelm_qiskit.cli.outputs import (
     with_flags,
 )
 
-_DEVICE_OPTIONS = [
-    click.option(
-        "--backend",
-        required=True,
-        metavar="NAME",
-        help="A device of the saved account, such as ibm_fez, or a snapshot, such as fake_fez.",
-    ),
+_backend_option = click.option(
+    "--backend",
+    required=True,
+    metavar="NAME",
+    help="A device of the saved account, such as ibm_fez, or a snapshot, such as fake_fez.",
+)
+_RUNTIME_OPTIONS = [
     click.option("--decouple", is_flag=True, help="Add dynamical decoupling."),
     click.option("--twirl", type=click.Choice(["gates", "measure", "all"]), help="Add twirling."),
     click.option(
@@ -47,7 +47,8 @@ _folder_argument = click.argument("folder", type=FOLDER)
 _account_option = click.option(
     "--account", metavar="NAME", help="The name of a saved account.  [default: the default one]"
 )
-_device_options = option_group(*_DEVICE_OPTIONS, _account_option)
+runtime_options = option_group(*_RUNTIME_OPTIONS, _account_option)
+_device_options = option_group(_backend_option, runtime_options)
 
 
 @click.command(epilog="Example: qelm plan --backend fake_fez --injections 2 --states 300")
@@ -82,7 +83,7 @@ def submit(folder: Path, max_seconds: float, force: bool, as_json: bool, **optio
     QiskitRuntimeService.save_account.
     """
     setup, settings = _build(options, force)
-    with _reporting("Stopped. Repeat the command to send what is missing."):
+    with reporting("Stopped. Repeat the command to send what is missing."):
         jobs = qelm.submit(
             setup.reservoir,
             setup.states,
@@ -118,7 +119,7 @@ def collect(
         own = [folder / "experiment.npz", folder / "run_reservoir.npz"]
         own += folder.glob("counts/*.npz")
         check_outputs([output], own, force=force)
-    with _reporting("Stopped. The jobs go on: collect again later, or use qelm cancel."):
+    with reporting("Stopped. The jobs go on: collect again later, or use qelm cancel."):
         data = qelm.collect(folder, service=account, **settings)
     if output is not None:
         check_outputs([output], force=force)  # Another command may have written it meanwhile.
@@ -161,16 +162,16 @@ def _build(options: dict[str, Any], force: bool) -> tuple[Setup, dict[str, Any]]
 
     if options["shots"] is None:
         raise ValueError("--shots must be a number on a device, got 'exact'.")
-    runtime_options = _runtime_options(options)
+    settings = runtime_settings(options)
     runner = resolve_device(options["backend"], account=options["account"])
     device = runner.backend
     # A design for today's calibration would be another reservoir when the command is repeated.
     setup = build_experiment(options, device if runner.simulated else None, force=force)
-    settings = {"backend": device, "options": runtime_options, "reset": options["reset"]}
-    return setup, {**setup.settings, **settings}
+    return setup, {**setup.settings, **settings, "backend": device}
 
 
-def _runtime_options(options: dict[str, Any]) -> dict[str, Any] | None:
+def runtime_settings(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `run` that the values of `runtime_options` stand for."""
     text = options["runtime_options"] or "{}"
     try:
         settings = json.loads(text)
@@ -181,7 +182,7 @@ def _runtime_options(options: dict[str, Any]) -> dict[str, Any] | None:
                 settings.setdefault("twirling", {})[f"enable_{part}"] = True
     except (ValueError, TypeError, AttributeError):
         raise ValueError(f"--options must be a JSON object of options, got {text!r}.") from None
-    return settings or None
+    return {"options": settings or None, "reset": options["reset"]}
 
 
 def _show_jobs(jobs: Sequence[Any], as_json: bool) -> None:
@@ -189,7 +190,7 @@ def _show_jobs(jobs: Sequence[Any], as_json: bool) -> None:
 
 
 @contextmanager
-def _reporting(on_interrupt: str) -> Iterator[None]:
+def reporting(on_interrupt: str) -> Iterator[None]:
     """Show each change of a job on stderr, and explain an interruption or a failed job."""
     log, handler = logging.getLogger("qelm_qiskit"), logging.StreamHandler()
     level = log.level

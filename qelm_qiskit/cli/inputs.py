@@ -77,11 +77,11 @@ def _preparation(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict
             f"The reservoir takes {num_inputs} input qubit(s), and the input circuit feeds in "
             f"{len(qubits)}. Choose them with --input-qubits, or change --inputs."
         )
-    values = _values(options["values"], [parameter.name for parameter in circuit.parameters])
+    values = parse_values(options["values"], [parameter.name for parameter in circuit.parameters])
     return qelm.Preparation(circuit, qubits, values or None), values
 
 
-def _values(given: Sequence[str], names: list[str]) -> dict[str, Any]:
+def parse_values(given: Sequence[str], names: list[str]) -> dict[str, Any]:
     """Return a column for each parameter. A single value holds for every row."""
     import numpy as np
 

@@ -15,7 +15,7 @@ from qelm_qiskit.cli.targets import STATE_TARGETS
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _POSITIVE, _SEED = click.IntRange(min=1), click.IntRange(min=0)
-_KINDS = click.Choice(["mixed", "pure", "product"])
+_KINDS = click.Choice(["mixed", "pure", "product", "varied"])
 
 
 class _CountOr(click.ParamType):
@@ -53,9 +53,9 @@ class _Share(click.ParamType):
         self.fail(f"must be on, off, or a share from 0 to below 1, got {value!r}.")
 
 
-def _option(name: str, text: str, kind: Any = None, **settings: Any) -> Callable[[Any], Any]:
+def _option(name: str, text: str, kind: Any = None, **settings: Any) -> tuple[str, Any]:
     metavar = "N" if isinstance(kind, click.IntRange) else None
-    return click.option(
+    return name, click.option(
         name, help=text, type=kind, **{"show_default": True, "metavar": metavar, **settings}
     )
 
@@ -86,7 +86,7 @@ _OPTIONS = [
         multiple=True,
         metavar="TARGET",
     ),
-    _option("--design-kind", "The states to design for.  [default: mixed]", _KINDS),
+    _option("--design-kind", "The states to design for.  [default: varied]", _KINDS),
     _option("--design-shots", "The shots to design for.  [default: 4096]", _POSITIVE),
     _option("--save-reservoir", "Keep the reservoir, for --reservoir FILE.npz.", OUTPUT_FILE),
     _option(
@@ -96,10 +96,12 @@ _OPTIONS = [
     ),
     _option("--kind", "Of the random states.  [default: mixed]", _KINDS),
     _option("--input-circuit", "An OpenQASM or QPY file that makes the inputs.", INPUT_FILE),
-    _option("--input-qubits", "Its qubits to feed in.  [default: all]", metavar="0,1"),
+    _option(
+        "--input-qubits", "The circuit's qubits that form the input.  [default: all]", metavar="0,1"
+    ),
     _option(
         "--values",
-        "Its parameters: NAME=0,0.5,1 or NAME=START:STOP:COUNT, once for each; or a table.",
+        "Each parameter as NAME=0,0.5,1 or NAME=START:STOP:COUNT; or a table of them all.",
         multiple=True,
         metavar="NAME=...|FILE",
     ),
@@ -107,7 +109,7 @@ _OPTIONS = [
     _option(
         "--calibration",
         "Add calibration rows, or give their share of the executions.  "
-        "[default: on for --input-circuit with noise]",
+        "[default: on for your own circuit with noise]",
         _Share(),
     ),
     _option("--seed", "Seeds the states and the shots, not the reservoir.", _SEED, default=0),
@@ -118,7 +120,7 @@ _OPTIONS = [
     ),
     _option(
         "--initial-layout",
-        "A physical qubit for each qubit of --input-circuit. The nodes are found beside it.",
+        "A physical qubit for each qubit of the circuit. The nodes are found beside it.",
         metavar="3,4,5",
     ),
     _option("--copies", "Copies on the device that share the shots.", _CountOr("max", "max")),
@@ -143,12 +145,28 @@ class Setup(NamedTuple):
 
 def experiment_options(command: _Command) -> _Command:
     """Give a command the options of an experiment. It takes them as `**options`."""
-    return option_group(*_OPTIONS)(command)
+    return option_group(*dict(_OPTIONS).values())(command)
+
+
+def options_named(*names: str) -> Callable[[Any], Any]:
+    """Give a command some of those options."""
+    return option_group(*map(dict(_OPTIONS).__getitem__, names))
+
+
+def run_settings(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `run` that the options give directly."""
+    initial = options["initial_layout"]
+    return {
+        "shots": options["shots"],
+        "calibration": options["calibration"],
+        "initial_layout": None if initial is None else parse_qubits("--initial-layout", initial),
+        "copies": options["copies"] or 1,
+    }
 
 
 def input_files(options: Mapping[str, Any]) -> list[Path]:
     """Return the files that the options read."""
-    given = [options[name] for name in ("reservoir", "states", "input_circuit", "layout")]
+    given = [options.get(name) for name in ("reservoir", "states", "input_circuit", "layout")]
     return [Path(text) for text in [*given, *options["values"]] if text and is_file(text)]
 
 
@@ -169,8 +187,7 @@ def build_experiment(
     states, labels, seed = build_inputs(options, reservoir.num_inputs)
     Experiment(reservoir, states)  # A mismatch is reported before the wait for a design.
     layout, earlier = _layout(options["layout"])
-    initial = options["initial_layout"]
-    initial = None if initial is None else parse_qubits("--initial-layout", initial)
+    settings = {**run_settings(options), "seed": seed, "layout": layout}
     reservoir = design(reservoir, options, backend)
     if earlier and earlier != reservoir.fingerprint:
         from qelm_qiskit.support.checks import warn
@@ -181,9 +198,7 @@ def build_experiment(
         )
     if options["save_reservoir"]:
         save_reservoir(reservoir, options["save_reservoir"], force=force)
-    settings = {name: options[name] for name in ("shots", "calibration")}
-    settings.update(seed=seed, layout=layout, initial_layout=initial)
-    return Setup(reservoir, states, {**settings, "copies": options["copies"] or 1}, labels)
+    return Setup(reservoir, states, settings, labels)
 
 
 def _layout(text: str | None) -> tuple[Any, str | None]:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,20 @@ def show_figures(figures: dict[str, Any], as_json: bool) -> None:
     click.echo(json.dumps(figures) if as_json else "\n".join(lines))
 
 
+def show_table(columns: Mapping[str, Any], as_json: bool) -> None:
+    """Print columns as CSV, or as a JSON list of rows in which NaN is null."""
+    from qelm_qiskit.files.tables.write import csv_lines
+
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    if as_json:
+        records = [
+            {k: v if v == v else None for k, v in zip(columns, row, strict=True)} for row in rows
+        ]
+        click.echo(json.dumps(records))
+    else:
+        click.echo("".join(csv_lines(list(columns), rows)).encode(), nl=False)
+
+
 def with_flags(message: str) -> str:
     """Return a message of the library with its keywords spelled as options."""
     flags = {
@@ -41,6 +55,8 @@ def with_flags(message: str) -> str:
         "partial=True": "--partial",
         "copies='max'": "--copies max",
         "initial_layout": "--initial-layout",
+        "calibration=True": "--calibration on",
+        "calibration=False": "--calibration off",
         "max_seconds=": "--max-seconds ",
         "max_seconds": "--max-seconds",
     }

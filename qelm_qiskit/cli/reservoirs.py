@@ -58,7 +58,7 @@ def design(
     states = qelm.random_states(
         _DESIGN_STATES,
         num_qubits=reservoir.num_inputs,
-        kind=options["design_kind"] or "mixed",
+        kind=options["design_kind"] or "varied",
         seed=state_seed,
     )
     targets = parse_targets(options["design"], reservoir.num_inputs)

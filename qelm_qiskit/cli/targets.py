@@ -6,8 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import qelm_qiskit as qelm
+from qelm_qiskit.cli.inputs import parse_qubits
 
-STATE_TARGETS = "purity, a Pauli label such as XZ, paulis, fidelity:STATE, witness[:STATE], trace:K"
+STATE_TARGETS = (
+    "purity, renyi_entropy, concurrence, negativity, a Pauli label such as XZ, paulis, "
+    "fidelity:STATE, witness[:STATE], trace:K; with @0,1 after it, on those qubits"
+)
 
 _PAULI = re.compile("[+-]?[IXYZ]+")
 _BELL_STATES = {
@@ -49,11 +53,17 @@ def parse_targets(
 
 
 def _state_targets(name: str, num_qubits: int) -> list[Any]:
+    from qiskit.quantum_info import Pauli
+
+    if "@" in name:
+        name, _, listed = name.rpartition("@")
+        qubits = parse_qubits("What follows @ in a target", listed)
+        return [qelm.subsystem(target, qubits) for target in _state_targets(name, len(qubits))]
     match name.lower().split(":"):
-        case ["purity"]:
-            return [qelm.purity]
+        case ["purity" | "renyi_entropy" | "concurrence" | "negativity" as function]:
+            return [getattr(qelm, function)]
         case ["paulis"]:
-            return [*map(qelm.observable, qelm.pauli_labels(num_qubits))]
+            return [*map(Pauli, qelm.pauli_labels(num_qubits))]
         case ["witness"]:
             target = qelm.witness(_named_state("ghz", num_qubits))
         case ["witness", state]:
@@ -63,7 +73,7 @@ def _state_targets(name: str, num_qubits: int) -> list[Any]:
         case ["trace", power] if power.isdecimal():
             target = qelm.power_trace("I" * num_qubits, int(power))
         case _ if _PAULI.fullmatch(name.upper()):
-            return [qelm.observable(name.upper())]
+            return [Pauli(name.upper())]
         case _:
             return []
     return [replace(target, name=name.lower())]

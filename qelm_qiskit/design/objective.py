@@ -9,7 +9,7 @@ from qelm_qiskit.design.rotations import TunableStep
 from qelm_qiskit.quantum.polynomials import monomials, to_coefficients, to_operators
 from qelm_qiskit.quantum.states import dagger
 from qelm_qiskit.support.checks import Array, check_size
-from qelm_qiskit.theory.frames import best_readout
+from qelm_qiskit.theory.frames import best_slopes, shot_noise
 from qelm_qiskit.theory.step import Step
 
 # Without some noise, the optimum relies on outcomes that are exactly impossible, and is brittle.
@@ -69,8 +69,9 @@ class Objective:
         matrix = to_coefficients(dagger(isometry) @ isometry, step.input_size, step.injections)
         moments = (1 - UNIFORM_NOISE) * matrix @ self._moments + self._noise
         mean, response = moments[:, 0], moments[:, 1:]
-        slopes, explained = best_readout(response, mean, loadings, shots)
-        error = max(self._variance - explained.sum(), 1e-14 * self._variance)
+        slopes = best_slopes(response, shot_noise(mean, shots), loadings, shots)
+        explained = (slopes * (response @ loadings)).sum()
+        error = max(self._variance - explained, 1e-14 * self._variance)
 
         def gradient() -> Array:
             # The readout is optimal, so its own change does not enter.

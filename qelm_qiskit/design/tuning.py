@@ -11,6 +11,7 @@ from qelm_qiskit.circuits.experiment import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.design.objective import Objective
 from qelm_qiskit.design.search import nudge_angles, search_angles
+from qelm_qiskit.quantum.states import random_states
 from qelm_qiskit.quantum.targets import TargetLike, evaluate_target, known_degrees
 from qelm_qiskit.runners.resolve import resolve_model
 from qelm_qiskit.runners.settings import DeviceSettings
@@ -20,12 +21,14 @@ from qelm_qiskit.support.checks import (
     Seed,
     check_integer,
     check_shots,
+    check_type,
     make_rng,
     warn,
 )
 from qelm_qiskit.support.progress import progress_steps
 from qelm_qiskit.theory.frames import best_mse
 
+_DESIGN_STATES = 400
 _DECAY = 0.02
 # Decay needs density matrices, which would cost more than the search beyond this.
 _MAX_DECAYING_NODES = 6
@@ -59,7 +62,7 @@ class DesignReport:
 def design_reservoir(
     reservoir: Reservoir,
     target: TargetLike,
-    states: Inputs,
+    states: Inputs | None = None,
     *,
     shots: int = 4096,
     backend: BackendV2 | str | None = None,
@@ -77,7 +80,8 @@ def design_reservoir(
     Args:
         reservoir: The starting point. Its other gates stay as they are.
         target: Anything that `train` takes as a target.
-        states: Inputs like those to be measured. A few hundred suffice.
+        states: Inputs like those to be measured. A few hundred suffice. The default stands
+            for all states: `random_states` of the kind `"varied"`.
         shots: The shots per state that the experiment will have.
         backend: A device, whose noise then picks among the best candidates and adjusts the
             winner.
@@ -90,6 +94,9 @@ def design_reservoir(
     Returns:
         The designed `Reservoir`; or that and the report.
     """
+    if states is None:
+        size = check_type("reservoir", reservoir, Reservoir).num_inputs
+        states = random_states(_DESIGN_STATES, num_qubits=size, kind="varied", seed=0)
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     starts, rng = check_integer("starts", starts, maximum=10_000), make_rng(seed)
     model = resolve_model(backend, DeviceSettings(layout=layout))
@@ -142,7 +149,7 @@ def predicted_mse(
     backend: BackendV2 | str | None = None,
     layout: Any = None,
 ) -> float:
-    """Return the MSE that `method="auto"` approaches with many training states like `states`.
+    """Return the MSE that `method="bayes"` approaches with many training states like `states`.
 
     Nothing is sent to a device: its noise is simulated from its calibration. The arguments are
     those of `design_reservoir`. Use several times more states than the reservoir has outcomes.

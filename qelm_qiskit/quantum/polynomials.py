@@ -46,9 +46,14 @@ def pauli_operators(coordinates: Array) -> Array:
 
 def monomials(states: Array, degree: int) -> Array:
     """Return `phi` for each state, with shape `(n, polynomial_dimension)`."""
-    entries = len(states) * math.comb(states.shape[-1] ** 2 + degree - 1, degree)
+    return monomials_of(pauli_coordinates(states), degree)
+
+
+def monomials_of(coordinates: Array, degree: int) -> Array:
+    """Return the monomials of any coordinates `(n, variables)`."""
+    entries = len(coordinates) * math.comb(coordinates.shape[1] + degree - 1, degree)
     check_size("The states' monomials", 32 * entries, "Use fewer states or injections.")
-    coordinates = np.ascontiguousarray(pauli_coordinates(states).T)
+    coordinates = np.ascontiguousarray(coordinates.T)
     products = coordinates
     for lower in range(1, degree):
         products = np.concatenate(
@@ -59,12 +64,15 @@ def monomials(states: Array, degree: int) -> Array:
 
 def to_coefficients(operators: Array, dimension: int, degree: int) -> Array:
     """Return `c` with `Tr(O rho^(x)n) = c . phi(rho)` for operators on n copies of a state."""
-    monomial, weight = _symmetric_basis(dimension**2, degree)
-    size = len(monomial_norms(dimension**2, degree))
-    slots = monomial + size * np.arange(len(operators))[:, None]
-    return np.bincount(slots.ravel(), (pauli_coordinates(operators) * weight).ravel()).reshape(
-        -1, size
-    )
+    return symmetrise(pauli_coordinates(operators), dimension**2, degree)
+
+
+def symmetrise(tensors: Array, variables: int, degree: int) -> Array:
+    """Return the coefficients on monomials of linear forms `(n, variables**degree)` on copies."""
+    monomial, weight = _symmetric_basis(variables, degree)
+    size = len(monomial_norms(variables, degree))
+    slots = monomial + size * np.arange(len(tensors))[:, None]
+    return np.bincount(slots.ravel(), (tensors * weight).ravel()).reshape(-1, size)
 
 
 def to_operators(coefficients: Array, dimension: int, degree: int) -> Array:

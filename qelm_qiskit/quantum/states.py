@@ -20,7 +20,7 @@ from qelm_qiskit.support.checks import (
 
 StatesLike: TypeAlias = Array | Sequence[Any] | Statevector | DensityMatrix | str
 
-STATE_KINDS = ("mixed", "pure", "product")
+STATE_KINDS = ("mixed", "pure", "product", "varied")
 MAX_STATE_QUBITS = 12
 # Amplitudes typed with four digits pass, and are then normalised.
 _TYPING_ERROR = 2e-4
@@ -40,8 +40,9 @@ def random_states(
     Args:
         count: How many states.
         num_qubits: Qubits in each state.
-        kind: `"mixed"` (Hilbert-Schmidt), `"pure"` (Haar) or `"product"` (an independent
-            Haar-random pure state on each qubit).
+        kind: `"mixed"` (Hilbert-Schmidt), `"pure"` (Haar), `"product"` (an independent
+            Haar-random pure state on each qubit) or `"varied"` (every rank and purity, from
+            pure to maximally mixed).
         seed: An integer, a NumPy generator, or None.
 
     Returns:
@@ -62,9 +63,17 @@ def random_states(
         for qubit in gaussian(num_qubits, 2).swapaxes(0, 1):
             factors = (factors * qubit[:, None, :]).reshape(count, -1, 1)
     else:
-        factors = gaussian(dimension, dimension if kind == "mixed" else 1)
-    factors = factors / np.linalg.norm(factors, axis=(1, 2), keepdims=True)
-    return factors @ dagger(factors)
+        factors = gaussian(dimension, 1 if kind == "pure" else dimension)
+    if kind == "varied":
+        # Purity falls as 1/rank, so low ranks are drawn more often.
+        ranks = np.floor((dimension + 1) ** rng.random((count, 1, 1)))
+        factors *= np.arange(dimension) < ranks
+    factors /= np.linalg.norm(factors, axis=(1, 2), keepdims=True)
+    states = factors @ dagger(factors)
+    if kind == "varied":  # Half of the states are depolarised, by any amount.
+        shares = rng.uniform(-1, 1, (count, 1, 1)).clip(0)
+        states += shares * (np.eye(dimension) / dimension - states)
+    return states
 
 
 def stabilizer_states(num_qubits: int = 1) -> Array:
@@ -139,6 +148,28 @@ def state_factors(states: Array) -> Array:
     weights[weights < ROUNDING_ERROR] = 0
     rank = np.count_nonzero(weights.any(axis=0))
     return (vectors * np.sqrt(weights)[:, None, :])[:, :, : -rank - 1 : -1]
+
+
+def reduce_states(states: Array, qubits: Sequence[int]) -> Array:
+    """Return the states of some qubits of a checked batch. The first listed becomes qubit 0."""
+    size = count_qubits(states)
+    rows = [1 + qubit for qubit in reversed(range(size))]
+    columns = [row + size * (row - 1 in qubits) for row in rows]
+    kept = [1 + qubit for qubit in reversed(qubits)]
+    tensor = states.reshape(len(states), *(2,) * 2 * size)
+    reduced = np.einsum(tensor, [0, *rows, *columns], [0, *kept, *(row + size for row in kept)])
+    return reduced.reshape(len(states), 2 ** len(qubits), -1)
+
+
+def nearest_states(matrices: Array) -> Array:
+    """Return the density matrices closest to Hermitian matrices of trace 1, by least squares.
+
+    All eigenvalues drop by one amount and stop at zero (Smolin, Gambetta and Smith, 2012).
+    """
+    weights, vectors = np.linalg.eigh(matrices)
+    excess = (weights[:, ::-1].cumsum(axis=1) - 1) / np.arange(1, weights.shape[1] + 1)
+    weights = (weights - excess.max(axis=1, keepdims=True)).clip(0)
+    return (vectors * weights[:, None, :]) @ dagger(vectors)
 
 
 def all_pure(states: Array, tolerance: float = ROUNDING_ERROR) -> bool:

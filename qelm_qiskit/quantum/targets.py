@@ -2,6 +2,7 @@
 
 import numbers
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +12,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.polynomial import chebyshev
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Operator, Pauli, PauliList, SparseObservable, SparsePauliOp
+from qiskit.quantum_info import (
+    DensityMatrix,
+    Operator,
+    Pauli,
+    PauliList,
+    SparseObservable,
+    SparsePauliOp,
+)
 from qiskit.quantum_info.operators.base_operator import BaseOperator
 
 from qelm_qiskit.quantum.states import (
@@ -22,6 +30,7 @@ from qelm_qiskit.quantum.states import (
     count_qubits,
     dagger,
     random_states,
+    reduce_states,
     state_factors,
 )
 from qelm_qiskit.support.checks import Array, check_integer, check_real_array, describe
@@ -31,7 +40,7 @@ TargetLike: TypeAlias = Callable[[Array], Any] | BaseOperator | str | Sequence[A
 # A part of a target below this share of its spread would take about 1e10 shots to notice.
 NEGLIGIBLE = 1e-5
 
-_PAULI_LABEL = re.compile("[+-]?[IXYZ]+")
+PAULI_LABEL = re.compile("[+-]?[IXYZ]+")
 _MAX_DEGREE = 24
 _MAX_PROBED_QUBITS = 6
 
@@ -48,14 +57,39 @@ class PowerTrace:
         """Return the value on each state, with shape `(n,)`."""
         return self._on_checked(as_states(states))
 
-    def _on_checked(self, states: Array) -> Array:
-        if states.shape[1:] != self.operator.shape:
+    def check_fits(self, num_qubits: int) -> None:
+        """Refuse states of another size."""
+        if self.operator.shape != (2**num_qubits,) * 2:
             raise ValueError(
                 f"target {self.name!r} acts on {count_qubits(self.operator)} qubit(s), "
-                f"but the states have {count_qubits(states)}."
+                f"but the states have {num_qubits}."
             )
+
+    def _on_checked(self, states: Array) -> Array:
+        self.check_fits(count_qubits(states))
         powers = np.linalg.matrix_power(states, self.power)
         return (powers.reshape(len(states), -1) @ self.operator.T.ravel()).real
+
+
+@dataclass(frozen=True, eq=False)
+class Subsystem:
+    """A target on some qubits of a state. Call it on a batch of states for its values."""
+
+    target: Any
+    qubits: tuple[int, ...]
+    suffix: str = field(default="", repr=False)  # Follows the inner target's name.
+
+    def __call__(self, states: StatesLike) -> Array:
+        """Return the value on each state."""
+        return target_values(self, states)
+
+    def check_fits(self, num_qubits: int) -> None:
+        """Refuse states that lack one of the qubits."""
+        if max(self.qubits) >= num_qubits:
+            raise ValueError(
+                f"The qubits of a subsystem must be among the state's {num_qubits}, "
+                f"got {list(self.qubits)}."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +104,22 @@ def purity(states: StatesLike) -> Array:
     """Return `Tr(rho^2)` of each state. Learning it takes two injections and mixed states."""
     batch = as_states(states)
     return np.einsum("nij,nji->n", batch, batch).real
+
+
+def renyi_entropy(states: StatesLike) -> Array:
+    """Return the second Renyi entropy of each state, `-log2(purity)`, in bits."""
+    return 0.0 - np.log2(purity(states))
+
+
+def subsystem(target: TargetLike, qubits: Any) -> Subsystem:
+    """Return the target on those qubits of the input state. Its qubit 0 is `qubits[0]`."""
+    listed = list(qubits) if np.iterable(qubits) else [qubits]
+    indices = tuple(check_integer("Each of qubits", qubit, minimum=0) for qubit in listed)
+    if not indices or len(set(indices)) < len(indices):
+        raise ValueError(f"qubits must list different qubits, got {describe(listed)}.")
+    if is_labels(target):
+        raise TypeError(f"target must be a property of states, got the labels {describe(target)}.")
+    return Subsystem(target, indices, f"[{','.join(map(str, indices))}]")
 
 
 def observable(operator: Any) -> PowerTrace:
@@ -125,7 +175,9 @@ def pauli_labels(num_qubits: int) -> list[str]:
 def is_labels(target: Any) -> bool:
     """Return whether a target is plain numbers, and not a property of states."""
     if isinstance(target, list | tuple):
-        return any(isinstance(part, numbers.Number) or is_labels(part) for part in target[:1])
+        return bool(target) and all(
+            isinstance(part, numbers.Number) or is_labels(part) for part in (target[0], target[-1])
+        )
     return hasattr(target, "__array__") and not isinstance(target, BaseOperator)
 
 
@@ -153,9 +205,8 @@ def evaluate_target(target: Any, states: Array | None, rows: int) -> tuple[Array
             raise ValueError("target must list at least one target, got an empty list.")
         parts = [evaluate_target(part, states, rows) for part in target]
         names = [name for _, part_names in parts for name in part_names]
-        unique = [f"{name}_{i}" if names.count(name) > 1 else name for i, name in enumerate(names)]
-        return np.column_stack([values for values, _ in parts]), tuple(unique)
-    function = target if _is_function(target) else observable(target)
+        return np.column_stack([values for values, _ in parts]), unique_names(names)
+    function = target if is_function(target) else observable(target)
     if states is None:
         raise ValueError(
             "target is a property of states, but the states of these rows are unknown. "
@@ -163,10 +214,37 @@ def evaluate_target(target: Any, states: Array | None, rows: int) -> tuple[Array
         )
     if isinstance(function, PowerTrace):
         return function._on_checked(states), (function.name,)
+    if isinstance(function, Subsystem):
+        function.check_fits(count_qubits(states))
+        reduced = reduce_states(states, function.qubits)
+        values, inner = evaluate_target(function.target, reduced, rows)
+        return values, tuple(name + function.suffix for name in inner)
     name = getattr(function, "__name__", "target").replace("<lambda>", "target")
-    result = np.real_if_close(function(states.copy()), tol=1e-9)
+    result = np.real_if_close(_call(function, states), tol=1e-9)
     values = _checked_values(f"The result of target {name!r}", result, rows)
     return values, _column_names(name, values)
+
+
+def unique_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Add its position to each name that repeats."""
+    uses = Counter(names)
+    return tuple(f"{name}_{i}" if uses[name] > 1 else name for i, name in enumerate(names))
+
+
+def _call(function: Callable[[Any], Any], states: Array) -> Any:
+    """Call a function of a batch, or else of one `DensityMatrix`, as Qiskit's own are."""
+
+    def one_by_one() -> Array:
+        return np.array([function(DensityMatrix(state)) for state in states])
+
+    try:
+        result = function(states.copy())
+    except (QiskitError, AttributeError):
+        return one_by_one()
+    if np.ndim(result) == 0:
+        with suppress(Exception):  # Otherwise the caller names what is wrong with the result.
+            return one_by_one()
+    return result
 
 
 def target_degrees(target: TargetLike, num_qubits: int) -> Array:
@@ -196,13 +274,19 @@ def known_degrees(target: Any, num_qubits: int) -> Array | None:
     parts = target if isinstance(target, list | tuple) else [target]
     if is_labels(target) or any(isinstance(part, NamedLabels) or is_labels(part) for part in parts):
         return None
+    if isinstance(target, Subsystem):
+        return known_degrees(target.target, len(target.qubits))
+    if isinstance(target, PowerTrace) and target.power == 1:
+        matrix = target.operator
+        return np.array([float(not np.array_equal(matrix, matrix[0, 0] * np.eye(len(matrix))))])
     # A user's function need not be defined beyond the states that it was written for.
     with suppress(Exception), np.errstate(all="ignore"):
         return target_degrees(target, num_qubits) if num_qubits <= _MAX_PROBED_QUBITS else None
     return None
 
 
-def _is_function(target: Any) -> bool:
+def is_function(target: Any) -> bool:
+    """Return whether a target is a function of states, and not an operator."""
     # Qiskit's operators are callable too.
     return callable(target) and not isinstance(target, BaseOperator)
 
@@ -233,7 +317,7 @@ def _hermitian_matrix(operator: Any) -> Array:
         f"a list of those or an array of labels, got {describe(operator)}."
     )
     if isinstance(operator, str):
-        if not _PAULI_LABEL.fullmatch(operator):
+        if not PAULI_LABEL.fullmatch(operator):
             raise ValueError(needed)
         check_integer(
             "The target's number of qubits", len(operator.lstrip("+-")), 1, MAX_STATE_QUBITS
@@ -243,7 +327,8 @@ def _hermitian_matrix(operator: Any) -> Array:
         operator = SparsePauliOp.from_sparse_observable(operator)
     if isinstance(operator, BaseOperator) and operator.num_qubits:
         check_integer("The target's number of qubits", operator.num_qubits, 1, MAX_STATE_QUBITS)
-    if not isinstance(operator, BaseOperator | np.ndarray | list):
+    empty = isinstance(operator, np.ndarray | list) and not len(operator)
+    if empty or not isinstance(operator, BaseOperator | np.ndarray | list):
         raise TypeError(needed)
     try:
         matrix = np.array(Operator(operator).data)

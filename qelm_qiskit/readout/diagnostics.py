@@ -6,12 +6,18 @@ import numpy as np
 
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.targets import NEGLIGIBLE
+from qelm_qiskit.readout.folds import has_repeats
+from qelm_qiskit.readout.goals import Goals
+from qelm_qiskit.readout.inversion import Inversion
+from qelm_qiskit.readout.methods import Fit
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
 from qelm_qiskit.support.checks import Array, check_type, read_only
 
 # The share of a target's variance that must be out of reach before that is the story.
 _NOTABLE_SHARE = 0.02
+# A readout that leaves this share of the error of guessing has learned nothing worth having.
+_HOPELESS = 0.95
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,72 +85,64 @@ def diagnose_training(training: TrainingSet) -> Diagnostics:
 
 
 def obstacles(
-    training: TrainingSet,
-    labels: Array,
-    names: tuple[str, ...],
-    degrees: Array,
-    held_out_mse: Array,
+    training: TrainingSet | None, labels: Array, goals: Goals, fit: Fit, shots: float
 ) -> list[str]:
     """Return one message for each reason that some target cannot be learned.
 
-    `degrees` holds each target's degree as a polynomial, or NaN where that is unknown.
+    `training` is None where calibration rows took its place.
     """
-    data, rows = training.data, len(training)
-    variance = labels.var(axis=0)
-    constant = variance <= 1e-20 * (labels**2).mean(axis=0)
-    polynomial = np.isfinite(degrees)
-    nonlinear = polynomial & (degrees > 1)
-    only_pure = bool(nonlinear.any()) and training.only_pure
-    needed = degrees[polynomial].max(initial=0)
-    beyond = _beyond_outcomes(training, labels, held_out_mse)
-    left = np.sqrt(held_out_mse[beyond] / np.maximum(variance[beyond], 1e-300)).max(initial=0)
-    reasons = [
-        (
-            polynomial & (degrees > data.injections),
-            f"too few injections. A target of degree {needed:g} in the state needs {needed:g}, "
-            f"and the data have {data.injections}.",
-        ),
-        (
-            nonlinear & only_pure,
-            "the training states are all pure, which leaves a nonlinear target such as purity "
-            "open on mixed states. Train on mixed states.",
-        ),
-        (
-            ~constant & _repeats_too_few_states(training),
-            f"the rows repeat a few states, which span only part of the {training.dimension} "
-            "directions. Held-out errors and error bars hold only for those states. Add others.",
-        ),
-        (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
-        (
-            beyond,
-            f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
-            f"{training.dimension} directions of the inputs, and part of the target lies in the "
-            f"rest. The error is {100 * left:.2g}% of the target's spread. Add nodes or layers, "
-            "measure all qubits, or use design_reservoir.",
-        ),
-        (
-            ~constant & (held_out_mse >= (1 - min(4 / rows, 0.1)) * variance),
-            "on held-out states the readout is no better than guessing the mean. Use more shots "
-            "or training states, or design_reservoir.",
-        ),
-    ]
-    messages, explained = [], np.zeros(len(names), dtype=bool)
-    for applies, reason in reasons:
-        if listed := [repr(names[i]) for i in np.flatnonzero(applies & ~explained)]:
+    reasons = [] if training is None else _lacks(training, labels, goals.degrees, fit.held_out)
+    if isinstance(fit.solver, Inversion) and (training is None or fit.solver.method != "bayes"):
+        hopeless, where = fit.solver.worst_over_guess(shots) > _HOPELESS, "at some states"
+    else:
+        errors, where = ((fit.held_out - labels) ** 2).mean(axis=0), "on held-out states"
+        hopeless = errors > (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
+    advice = "Use more shots or training states, or design_reservoir."
+    reasons.append((hopeless, f"{where} the readout is no better than guessing the mean. {advice}"))
+    messages, explained = [], np.zeros(len(goals.names), dtype=bool)
+    for columns, reason in reasons:
+        applies = columns[: len(goals.names)].copy()
+        for link in goals.links:
+            applies[[*link.targets]] = columns[[*link.columns]].any()
+        if listed := [repr(goals.names[i]) for i in np.flatnonzero(applies & ~explained)]:
             more = f" and {len(listed) - 5} more" if len(listed) > 5 else ""
             messages.append(f"Cannot learn {', '.join(listed[:5])}{more}: {reason}")
         explained |= applies
     return messages
 
 
-def _repeats_too_few_states(training: TrainingSet) -> bool:
-    """Return whether held-out rows are predictable only from their own duplicates."""
-    if training.features is None:
-        return False
-    spanned = training.features.shape[1] + 1
-    if spanned in (training.dimension, len(training)):
-        return False
-    return bool(training.groups.max() < spanned)
+def _lacks(
+    training: TrainingSet, labels: Array, degrees: Array, held_out: Array
+) -> list[tuple[Array, str]]:
+    """Return what the training rows may lack, each with the columns that it holds back."""
+    data, span = training.data, training.span
+    constant = labels.var(axis=0) <= 1e-20 * (labels**2).mean(axis=0)
+    degrees = np.where(np.isfinite(degrees), degrees, np.nan)
+    needed = np.nanmax(degrees, initial=0)
+    return [
+        (
+            degrees > data.injections,
+            f"too few injections. A target of degree {needed:g} in the state needs {needed:g}, "
+            f"and the data have {data.injections}.",
+        ),
+        (
+            (degrees > 1) & bool(needed > 1 and training.only_pure),
+            "the training states are all pure, which leaves a nonlinear target such as purity "
+            "open on mixed states. Train on mixed states.",
+        ),
+        (
+            ~constant & bool(span and not span.complete and has_repeats(training.groups)),
+            f"the rows repeat a few states, which span only part of the {training.dimension} "
+            "directions. Held-out errors and error bars hold only for those states. Add others.",
+        ),
+        (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
+        (
+            _beyond_outcomes(training, labels, ((held_out - labels) ** 2).mean(axis=0)),
+            f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
+            f"{training.dimension} directions of the inputs, and part of the target lies in the "
+            "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
+        ),
+    ]
 
 
 def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:
@@ -155,9 +153,8 @@ def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) 
     resolved = len(training.centred.values) if data.exact else np.count_nonzero(training.mean) - 1
     if features is None or not poor.any() or resolved >= features.shape[1]:
         return np.zeros_like(poor)
-    basis = features / np.linalg.norm(features, axis=0)
-    wanted = basis.T @ labels
-    reached = np.linalg.qr(basis.T @ training.centred.left)[0]
+    wanted = features.T @ labels
+    reached = np.linalg.qr(features.T @ training.centred.left)[0]
     missed = ((wanted - reached @ (reached.T @ wanted)) ** 2).sum(axis=0) / len(labels)
     # Shot noise tilts the outcomes' span, which alone would make it miss about this much.
     tilt = 0 if data.exact else held_out_mse * (features.shape[1] - resolved) / len(labels)

@@ -9,7 +9,6 @@ from qelm_qiskit.readout.training_set import TrainingSet
 from qelm_qiskit.support.checks import Array
 
 _FALSE_ALARM_RATE = 1e-6
-_MAX_ROWS = 2000
 # States of another family than the training states are no fault, so both tests leave room.
 _OFF_SPAN_MARGIN = 1.5
 _IN_SPAN_MARGIN = 9.0
@@ -60,8 +59,9 @@ class CountsModel:
 
     def complaint(self, frequencies: Array, shots: Array) -> str | None:
         """Say how these rows differ from anything seen in training, or return None."""
-        step = -(-len(frequencies) // _MAX_ROWS)
-        frequencies, shots = frequencies[::step], shots[::step, None]
+        if not len(shots):
+            return None
+        shots = shots[:, None]
         deviations = frequencies - self.mean
         scores = deviations @ self.axes
         # Each outcome's variance is taken at the higher of its usual and its present frequency.

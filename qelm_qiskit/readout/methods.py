@@ -1,27 +1,37 @@
-"""The training methods, each from a training set and its labels to an estimator."""
+"""The training methods, each from a training set and its goals to weights."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.readout.estimator import Estimator
-from qelm_qiskit.readout.folds import NUM_FOLDS, row_folds
-from qelm_qiskit.readout.forward import ForwardFit, ForwardModel
+from qelm_qiskit.data.calibration import Calibration
+from qelm_qiskit.quantum.polynomials import monomials
+from qelm_qiskit.quantum.probes import extreme_states, probe_states
+from qelm_qiskit.quantum.states import dagger
+from qelm_qiskit.readout.folds import Rows, row_folds
+from qelm_qiskit.readout.goals import Goals
+from qelm_qiskit.readout.inversion import WORTHWHILE_GAIN, Inversion
+from qelm_qiskit.readout.linear import Solver, WeightTable, correlation_of, shot_variances
+from qelm_qiskit.readout.measurement import fit_calibration, fit_states
 from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Solution, solve_pinv, solve_truncated
-from qelm_qiskit.readout.training_set import MAX_FEATURES, TrainingSet
+from qelm_qiskit.readout.training_set import TrainingSet
 from qelm_qiskit.support.checks import Array
 
-_MIN_ROWS_FOR_A_MODEL = 5
+DESCRIPTIONS = {
+    "auto": "least worst-case error",
+    "bayes": "least mean error",
+    "unbiased": "minimum-variance dual",
+}
+# This many training states show their distribution well enough.
+_MAX_TRAINING_PROBES = 1000
 
 
 class Fit(NamedTuple):
-    """What a method returns: the estimator, its validation, and words for the summary."""
+    """What a method returns: its weights, each row's estimate when held out, and words for it."""
 
-    estimator: Estimator
-    solution: Solution
+    solver: Solver
+    held_out: Array
     description: str
     alpha: Array | None = None
 
@@ -29,7 +39,7 @@ class Fit(NamedTuple):
 def fit_pinv(training: TrainingSet, labels: Array) -> Fit:
     """Use the pseudoinverse (eq. 11)."""
     solution = solve_pinv(training.frequencies, labels, training.state_folds)
-    return _fixed(training, solution, "pseudoinverse")
+    return _regression(training, labels, solution, "pseudoinverse")
 
 
 def fit_truncated(training: TrainingSet, labels: Array, rank: int | None) -> Fit:
@@ -43,7 +53,7 @@ def fit_truncated(training: TrainingSet, labels: Array, rank: int | None) -> Fit
     solution = solve_truncated(
         training.frequencies, labels, rank, training.state_folds, precise=training.precise
     )
-    return _fixed(training, solution, f"pseudoinverse truncated at rank {rank}")
+    return _regression(training, labels, solution, f"pseudoinverse truncated at rank {rank}")
 
 
 def fit_ridge(training: TrainingSet, labels: Array, alpha: float | None = None) -> Fit:
@@ -52,119 +62,113 @@ def fit_ridge(training: TrainingSet, labels: Array, alpha: float | None = None) 
         training.centred, training.mean, labels, alpha, training.state_folds
     )
     description = "cross-validated ridge" if alpha is None else f"ridge with alpha {alpha:g}"
-    return _fixed(training, solution, description)._replace(alpha=alphas)
+    return _regression(training, labels, solution, description)._replace(alpha=alphas)
 
 
-def fit_unbiased(training: TrainingSet, labels: Array) -> Fit:
-    """Use the minimum-variance dual of the measurement that the training states reveal."""
-    if training.features is None or training.features.shape[1] + 1 > len(training) - 1:
-        found = "none" if training.data.states is None else f"{len(training)} of them"
-        raise ValueError(
-            "method='unbiased' needs known training states, more of them than the directions "
-            f"that they span (at most {MAX_FEATURES}), got {found}. Use method='auto'."
-        )
-    forward = _forward_fit(training, labels)
-
-    def dual(model: ForwardModel) -> Array:
-        return model.unbiased_weights(min(training.shots, 1e6))
-
-    model = forward.model()
-    solution = Solution(dual(model), _held_out(training, labels, forward, dual), 0)
-    estimator = Estimator(solution.weights, training.shots, training.mean, model)
-    return Fit(estimator.calibrated(training, solution), solution, "minimum-variance dual")
-
-
-def fit_auto(training: TrainingSet, labels: Array, *, noiseless_labels: bool) -> Fit:
-    """Use a forward model where the states are known and the data bear it out, and else ridge."""
-    features, rows = training.features, training.num_states
-    size = 0 if features is None or rows < _MIN_ROWS_FOR_A_MODEL else features.shape[1]
+def fit_bayes(training: TrainingSet, labels: Array) -> Fit:
+    """Invert the measurement for the training states, unless regression clearly does better."""
+    fits = [fit_ridge(training, labels)]
     if training.data.exact:
-        return _fit_exact(training, labels, noiseless_labels, with_model=size > 0)
-    ridge = fit_ridge(training, labels)
-    if not size:
-        return ridge
-
-    forward = _forward_fit(training, labels)
-    if size > max(0.4 * rows, 64):  # Too few rows for the model to win at the training shots.
-        share, held_out = 1.0, ridge.solution.held_out
-    else:
-        own = _held_out(training, labels, forward, lambda model: model.weights(training.shots))
-        unit = np.sqrt((ridge.solution.held_out**2).mean(axis=0) + (own**2).mean(axis=0)) + 1e-300
-        if (
-            size < rows / 4
-            and ((own / unit) ** 2).mean() > 1.5 * ((ridge.solution.held_out / unit) ** 2).mean()
-        ):
-            return ridge  # The states do not explain the counts, or not the labels.
-        freedom = float(np.mean(ridge.solution.degrees_of_freedom))
-        share = _ridge_share(own / unit, ridge.solution.held_out / unit, rows, size, freedom)
-        held_out = own + share * (ridge.solution.held_out - own)
-    model = forward.model()
-    weights = share * ridge.estimator.weights
-    if share < 1:
-        weights += (1 - share) * model.weights(training.shots)
-    estimator = Estimator(
-        weights, training.shots, training.mean, model, share, ridge.estimator.weights
+        fits.insert(0, fit_pinv(training, labels))
+    if training.features is not None and (not training.span or training.span.complete):
+        fits.insert(0, fit_inversion("bayes", training, labels, None))
+    squares = np.array([(fit.held_out - labels) ** 2 for fit in fits])
+    scores = (squares / (squares.mean(axis=(0, 1)) + 1e-16 * labels.var(axis=0) + 1e-300)).mean(
+        axis=2
     )
-    description = f"{1 - share:.0%} forward model, {share:.0%} ridge" if share else "forward model"
-    solution = Solution(weights, held_out, 0)
-    return Fit(estimator.calibrated(training, solution), solution, description)
+    # Only the inversion follows the shots of new data, which is worth more than a small gain.
+    best = scores.mean(axis=1).argmin()
+    return fits[
+        best if scores[0].mean() > (1 + WORTHWHILE_GAIN) * scores[best].mean() + 1e-6 else 0
+    ]
 
 
-def _fit_exact(
-    training: TrainingSet, labels: Array, noiseless_labels: bool, with_model: bool
-) -> Fit:
-    solution = solve_pinv(training.frequencies, labels, training.state_folds)
-    residuals = labels - training.frequencies @ solution.weights
-    spanned = solution.degrees_of_freedom == training.dimension
-    if noiseless_labels and spanned and np.abs(residuals).max() < 1e-9 * np.abs(labels).max():
-        # With every direction spanned, a row that alone spans one says nothing of the error.
-        solution = solution._replace(held_out=residuals)
-    errors = (solution.held_out**2).mean(axis=0)
-    description = "exact solution"
-    if not noiseless_labels and (errors > 1e-16 * labels.var(axis=0)).any():
-        ridge = fit_ridge(training, labels).solution
-        better = (ridge.held_out**2).mean(axis=0) < errors
-        solution = Solution(*(np.where(better, a, b) for a, b in zip(ridge, solution, strict=True)))
-        description = "cross-validated ridge" if better.any() else description
-    fit = _fixed(training, solution, description)
-    if not with_model or description != "exact solution":
-        return fit
-    # The model serves data with shot noise, which the exact weights would amplify.
-    model = _forward_fit(training, labels).model()
-    if (model.error_floor(model.weights(1e12)) > 2 * errors + 0.01 * labels.var(axis=0)).any():
-        return fit
-    return fit._replace(estimator=replace(fit.estimator, model=model, ridge_share=0.0))
+def fit_inversion(method: str, training: TrainingSet, labels: Array, goals: Goals | None) -> Fit:
+    """Fit the measurement to the training states, and invert it.
+
+    With `goals` the probes are all states within the training span, and otherwise those states.
+    """
+    data, rows = training.data, len(training)
+    assert data.states is not None and training.states_spectrum is not None
+    mean, (features, values, axes) = training.states_spectrum
+    centre, polynomials = labels.mean(axis=0), features.T @ (labels - labels.mean(axis=0))
+    sample = np.linspace(0, rows - 1, min(rows, _MAX_TRAINING_PROBES), dtype=int)
+    remainder = ((labels - centre - features @ polynomials) ** 2).sum(axis=0)
+    remainder *= (rows + len(values)) / max(rows - len(values) - 1, 1) / rows
+
+    if goals is None:
+        probes, wanted = features[sample], centre + features[sample] @ polynomials
+    else:
+        states = _probes_within(training, data.states[sample], goals)
+        probes = (monomials(states, data.injections) - mean) @ (axes / values)
+        wanted = goals.on_states(states, centre + probes @ polynomials)
+        remainder *= np.isnan(goals.degrees)
+
+    def invert(kept: Array | slice) -> Inversion:
+        num_states = len(np.unique(training.groups[kept]))
+        fit = fit_states(data.frequencies[kept], data.shots[kept], features[kept], num_states)
+        return Inversion(
+            method,
+            fit.measurement,
+            fit.features(probes),
+            wanted.T,
+            fit.coefficients(polynomials),
+            remainder,
+        )
+
+    whole = invert(slice(None))
+
+    def hold_out(fold: Rows) -> Array:
+        solver = invert(np.delete(np.arange(rows), fold))
+        if data.exact and not training.span and solver.probes.shape != whole.probes.shape:
+            solver = whole  # Exact rows that alone bring a direction leave no doubt about it.
+        return data.frequencies[fold] @ solver.following(
+            whole.errors(training.shots), training.shots
+        )
+
+    held_out = np.empty_like(labels)
+    for fold in training.state_folds or row_folds(rows):
+        held_out[fold] = hold_out(fold)
+    return Fit(whole, held_out, DESCRIPTIONS[method])
 
 
-def _ridge_share(forward: Array, ridge: Array, rows: int, size: int, freedom: float) -> float:
-    """Return the best share of ridge, from both methods' held-out errors."""
-    gaps = (forward**2 - ridge**2).mean(axis=1)
-    # The model was validated on fewer rows than ridge, whose penalty was also chosen on them.
-    handicap = (ridge**2).mean() * (min(size + 1, freedom) / (NUM_FOLDS - 1) + 1) / rows
-    # With many rows per feature, the model is the better bet unless the data say otherwise.
-    doubt = max(0, 1 - 5 * size / rows) * gaps.std() / np.sqrt(rows)
-    distance = max(((forward - ridge) ** 2).mean(), 1e-300)
-    return float(np.clip(0.5 + (gaps.mean() - handicap - doubt) / (2 * distance), 0, 1))
+def invert_calibration(method: str, calibration: Calibration, polynomials: Array) -> Inversion:
+    """Fit the measurement to calibration rows, and invert it for targets' coefficients."""
+    states, degree = probe_states(calibration.num_inputs), calibration.injections
+    table = monomials(states, degree)
+    table = np.vstack(
+        [table, monomials(extreme_states(calibration.num_inputs, table @ polynomials), degree)]
+    )
+    fit, labels = fit_calibration(calibration), (table @ polynomials).T
+    return Inversion(
+        method,
+        fit.measurement,
+        fit.features(table),
+        labels,
+        fit.coefficients(polynomials),
+        np.zeros(len(labels)),
+    )
 
 
-def _fixed(training: TrainingSet, solution: Solution, description: str) -> Fit:
-    estimator = Estimator(solution.weights, training.shots, training.mean)
-    return Fit(estimator.calibrated(training, solution), solution, description)
+def _probes_within(training: TrainingSet, known: Array, goals: Goals) -> Array:
+    """Return probes for all states, or for the training states' own family if they have one."""
+    states = probe_states(goals.num_qubits)
+    values = goals.on_states(states, np.zeros((len(states), len(goals.degrees))))
+    states = np.concatenate([states, extreme_states(goals.num_qubits, values)])
+    if training.span is None:
+        return states
+    kets = np.linalg.eigh(known)[1][:, :, -1:]
+    states = np.concatenate([states, kets @ dagger(kets)])
+    return np.concatenate([known, states[training.span.holds(states, training.data.injections)]])
 
 
-def _forward_fit(training: TrainingSet, labels: Array) -> ForwardFit:
-    assert training.features is not None
-    folds = training.state_folds or row_folds(len(training))
-    return ForwardFit(training.frequencies, training.data.shots, training.features, labels, folds)
-
-
-def _held_out(
-    training: TrainingSet,
-    labels: Array,
-    forward: ForwardFit,
-    weights: Callable[[ForwardModel], Array],
-) -> Array:
-    errors = labels.copy()
-    for index, fold in enumerate(forward.folds):
-        errors[fold] -= training.frequencies[fold] @ weights(forward.model(without=index))
-    return errors
+def _regression(training: TrainingSet, labels: Array, solution: Solution, description: str) -> Fit:
+    """Take as the floor what held-out rows show beyond their own shot noise."""
+    weights, held_out, freedom = solution
+    rows, data = len(training), training.data
+    seen = (held_out**2).mean(axis=0)
+    shot = shot_variances(weights, training.mean, data.frequencies, data.shots).mean(axis=0)
+    floor = np.maximum(seen - shot, seen * np.minimum(freedom / rows, 1))
+    correlation = correlation_of(held_out.T @ held_out)
+    table = WeightTable(training.mean, np.ones(1), weights[None], floor[None], correlation)
+    return Fit(table, labels - held_out, description)

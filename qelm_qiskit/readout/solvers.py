@@ -32,7 +32,7 @@ def decompose(matrix: Array, *, precise: bool = True) -> Spectrum:
     """
     if precise:
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
-        kept = values > values[0] * max(matrix.shape) ** 0.5 * np.finfo(float).eps * 2
+        kept = values > values.max(initial=0) * max(matrix.shape) ** 0.5 * np.finfo(float).eps * 2
         return Spectrum(left[:, kept], values[kept], right[kept].T)
     if len(matrix) < matrix.shape[1]:
         right, values, left = decompose(matrix.T, precise=False)

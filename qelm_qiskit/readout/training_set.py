@@ -5,23 +5,22 @@ from functools import cached_property
 import numpy as np
 
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.quantum.polynomials import monomials, pauli_coordinates, polynomial_dimension
+from qelm_qiskit.quantum.polynomials import monomials, polynomial_dimension
 from qelm_qiskit.quantum.states import all_pure, count_qubits
 from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
-from qelm_qiskit.readout.solvers import Spectrum, decompose, positive_eigenpairs
+from qelm_qiskit.readout.solvers import Spectrum, decompose
+from qelm_qiskit.readout.span import TYPING_DISTANCE, Span
 from qelm_qiskit.support.checks import MAX_BYTES, Array
 
-# Past this many independent features, a forward model takes minutes and gains nothing on ridge.
-MAX_FEATURES = 2500
-# Fewer different labels are more likely classes than states.
-_MIN_LABEL_GROUPS = 6
+# Past these, fitting the measurement would take minutes.
+MAX_MONOMIALS, MAX_FEATURES = 10_000, 2500
 
 
 class TrainingSet:
     """A dataset's decompositions, each computed at most once."""
 
-    def __init__(self, data: Dataset, labels: Array | None = None) -> None:
-        self.data, self._labels = data, labels
+    def __init__(self, data: Dataset, groups: Array | None = None) -> None:
+        self.data, self._groups = data, groups
         self.frequencies = data.frequencies
         self.mean = self.frequencies.mean(axis=0)
 
@@ -62,24 +61,46 @@ class TrainingSet:
         return Spectrum(*(part[..., : np.count_nonzero(real)] for part in spectrum))
 
     @cached_property
-    def features(self) -> Array | None:
-        """The states' centred monomials along their principal axes, if they can be had."""
-        states, rows, size = self.data.states, len(self), self.dimension
-        if states is None or size is None or min(rows, size) > MAX_FEATURES:
+    def states_spectrum(self) -> tuple[Array, Spectrum] | None:
+        """The mean of the states' monomials and the spectrum of the rest, if they can be had."""
+        states, rows, size = self.data.states, len(self), self.dimension or 0
+        too_many = size > MAX_MONOMIALS or min(rows, size) > MAX_FEATURES
+        if states is None or too_many or 32 * rows * size > MAX_BYTES:
             return None
-        if size <= rows:
-            if 32 * rows * size > MAX_BYTES:
-                return None
-            table = monomials(states, self.data.injections)
-            table = table - table.mean(axis=0)
-            squares, axes = positive_eigenpairs(table.T @ table)
-            return table @ axes[:, squares > 1e-20 * rows]
-        coordinates = pauli_coordinates(states)
-        kernel = (coordinates @ coordinates.T) ** self.data.injections
-        level = kernel.max()
-        kernel -= kernel.mean(axis=0)
-        squares, axes = positive_eigenpairs(kernel - kernel.mean(axis=1, keepdims=True))
-        return (axes * np.sqrt(squares))[:, squares > 1e-15 * rows * level]
+        table = monomials(states, self.data.injections)
+        mean = table.mean(axis=0)
+        spectrum = decompose(table - mean, precise=self.precise)
+        # Rounding the states opens weak axes of its own, below a gap. The last few of a set with
+        # hardly more rows than axes are weak by chance.
+        spreads = spectrum.values / np.sqrt(rows)
+        gaps = (spreads[1:] < np.minimum(TYPING_DISTANCE / 3, spreads[:-1] / 10))[
+            : max(rows - 5, 0)
+        ]
+        rank = gaps.argmax() + 1 if gaps.any() else np.count_nonzero(spreads > 1e-12)
+        return mean, Spectrum(*(part[..., :rank] for part in spectrum))
+
+    @property
+    def features(self) -> Array | None:
+        """Orthonormal columns that span the states' centred monomials."""
+        return self.states_spectrum and self.states_spectrum[1].left
+
+    @cached_property
+    def span(self) -> Span | None:
+        """What the states leave out, if anything is known to be."""
+        return self.states_spectrum and Span.of(*self.states_spectrum, int(self.groups.max()) + 1)
+
+    def explains(self, labels: Array) -> Array:
+        """Return which labels are polynomials of the states, as far as typed digits can show."""
+        if self.features is None or (self.span and not self.span.complete):
+            return np.zeros(labels.shape[1], dtype=bool)
+        centred = labels - labels.mean(axis=0)
+        residuals = centred - self.features @ (self.features.T @ centred)
+        return residuals.std(axis=0) <= TYPING_DISTANCE * centred.std(axis=0)
+
+    def polynomials(self, labels: Array) -> Array:
+        """Return the coefficients of such labels on all monomials."""
+        assert self.data.states is not None
+        return np.linalg.lstsq(monomials(self.data.states, self.data.injections), labels)[0]
 
     @cached_property
     def noise_floor(self) -> float:
@@ -94,10 +115,12 @@ class TrainingSet:
 
     @cached_property
     def groups(self) -> Array:
-        """A number for each row's state. Without states, equal labels stand for equal states."""
+        """A number for each row, which rows of one state or of one given group share."""
+        if self._groups is not None:
+            return np.unique(self._groups, return_inverse=True)[1]
         if (states := self.data.states) is not None:
             return group_rows(np.ascontiguousarray(states).reshape(len(self), -1).view(float))
-        return np.arange(len(self)) if self._labels is None else group_rows(self._labels)
+        return np.arange(len(self))
 
     @cached_property
     def state_folds(self) -> Folds | None:
@@ -107,13 +130,5 @@ class TrainingSet:
         """
         if not has_repeats(self.groups):
             return None
-        if self.features is not None:
-            needed = self.features.shape[1] + 3
-        else:
-            needed = max(_MIN_LABEL_GROUPS, round(1.25 * (self.signal_rank + 1)) + 1)
-        return group_folds(self.groups) if self.groups.max() + 1 >= needed else None
-
-    @property
-    def num_states(self) -> int:
-        """The number of independent cases that cross-validation has."""
-        return len(self) if self.state_folds is None else int(self.groups.max()) + 1
+        directions = self.signal_rank if self.features is None else self.features.shape[1]
+        return group_folds(self.groups) if self.groups.max() > directions + 1 else None

@@ -31,7 +31,7 @@ def sweep(
     injections: int | Iterable[int] | None = None,
     shots: int | Iterable[int | None] | None = 4096,
     train_size: int | Iterable[int] = 200,
-    method: str | Iterable[str] = "auto",
+    method: str | Iterable[str] = "bayes",
     seeds: int | Iterable[int] = 10,
     test_size: int = 200,
     states: str | Callable[..., Any] = "mixed",

@@ -1,7 +1,5 @@
 """Linear readouts of a known measurement, and the errors that they make."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from qelm_qiskit.support.checks import Array
@@ -10,55 +8,57 @@ from qelm_qiskit.support.checks import Array
 _RARE = 1e-14
 
 
-class BestReadout(NamedTuple):
-    """The slopes `(outcomes, targets)` of a readout, and the variance of each target it removes."""
-
-    slopes: Array
-    explained: Array
+def shot_noise(mean: Array, shots: float = 1) -> Array:
+    """Return the `noise` of `best_slopes` for outcomes with these mean probabilities."""
+    return np.maximum(mean, _RARE) / shots
 
 
-def best_readout(response: Array, mean: Array, loadings: Array, shots: float) -> BestReadout:
-    """Return the linear readout with the least mean squared error at these shots.
+def best_slopes(
+    response: Array, noise: Array, loadings: Array, shots: float, prior: Array | None = None
+) -> Array:
+    """Return the slopes `(outcomes, targets)` of the linear readout with the least mean error.
+
+    Let frequencies be `mean + A z + noise`, for features `z` of mean zero and covariance `S`.
+    Minimising the mean of `(w . (f - mean) - y)^2` over states and shots gives
+
+        w = ((1 - 1/N) A S A^T + diag(noise))^-1 A C.
+
+    The factor `1 - 1/N` is the `-p p^T / N` of the multinomial covariance. Arrays may be stacks.
 
     Args:
-        response: `(outcomes, features)`. Probabilities are `mean + response @ z`, where the
-            features `z` have mean zero and unit covariance over the states.
-        mean: The mean probabilities.
-        loadings: `(features, targets)`. Targets are their mean plus `z @ loadings`.
-        shots: Shots per state.
+        response: `A`, of shape `(outcomes, features)`.
+        noise: The variance of each outcome's frequency.
+        loadings: `C`, the covariance of features and targets, `(features, targets)`.
+        shots: `N`.
+        prior: `S`. The default is the identity.
     """
-    scale = np.sqrt(shots / np.maximum(mean, _RARE))[:, None]
+    scale = noise[..., None] ** -0.5
     scaled = scale * response
-    outcomes, features = scaled.shape
-    # The multinomial covariance is diag(p) - p p^T, and its second term lies along the signal.
-    signal = 1 - 1 / shots
+    spread = (1 - 1 / shots) * (scaled if prior is None else scaled @ prior)
+    outcomes, features = scaled.shape[-2:]
     if outcomes <= features:
-        slopes = np.linalg.solve(signal * scaled @ scaled.T + np.eye(outcomes), scaled @ loadings)
-    else:
-        slopes = scaled @ np.linalg.solve(signal * scaled.T @ scaled + np.eye(features), loadings)
-    return BestReadout(scale * slopes, (slopes * (scaled @ loadings)).sum(axis=0))
+        return scale * np.linalg.solve(spread @ scaled.mT + np.eye(outcomes), scaled @ loadings)
+    return scale * (scaled @ np.linalg.solve(spread.mT @ scaled + np.eye(features), loadings))
+
+
+def minimum_variance_dual(response: Array, noise: Array) -> Array:
+    """Return the limit of `best_slopes` for a boundless prior: no bias, and then least noise.
+
+    It is `diag(noise)^-1 A (A^T diag(noise)^-1 A)^-1`, for independent columns of `A`.
+    """
+    scale = noise[:, None] ** -0.5
+    return scale * np.linalg.pinv(scale * response).T
 
 
 def best_mse(probabilities: Array, labels: Array, shots: float) -> float:
-    """Return the error of `best_readout` for a table of states, as a mean over targets."""
+    """Return the error of `best_slopes` for a table of states, as a mean over targets."""
     mean, root = probabilities.mean(axis=0), np.sqrt(len(labels))
     loadings = (labels - labels.mean(axis=0)) / root
-    slopes = best_readout((probabilities - mean).T / root, mean, loadings, shots).slopes
+    slopes = best_slopes((probabilities - mean).T / root, shot_noise(mean, shots), loadings, shots)
     bias, variance = error_terms(
         probabilities, slopes + labels.mean(axis=0) - mean @ slopes, labels
     )
     return bias + variance / shots
-
-
-def minimum_variance_dual(basis: Array, mean: Array) -> Array:
-    """Return the left inverse, transposed, of `basis` that has the least shot noise.
-
-    Args:
-        basis: Independent columns that span all probability vectors, `(outcomes, rank)`.
-        mean: The probabilities of the state, or mean state, for which the noise is least.
-    """
-    scale = 1 / np.sqrt(np.maximum(mean, _RARE))[:, None]
-    return scale * np.linalg.pinv(scale * basis).T
 
 
 def error_terms(probabilities: Array, weights: Array, labels: Array) -> tuple[float, float]:

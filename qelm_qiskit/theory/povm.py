@@ -29,7 +29,7 @@ from qelm_qiskit.support.checks import (
     check_type,
     read_only,
 )
-from qelm_qiskit.theory.frames import error_terms, minimum_variance_dual
+from qelm_qiskit.theory.frames import error_terms, minimum_variance_dual, shot_noise
 from qelm_qiskit.theory.simulation import compile_povm, povm_chunks
 from qelm_qiskit.theory.sources import checked_elements, estimate_matrix, pull_back
 from qelm_qiskit.theory.step import Step
@@ -260,7 +260,7 @@ class EffectivePOVM:
         if states is None and self.injections == 1:
             states = [np.eye(2**self.num_inputs) / 2**self.num_inputs]
         mean = left @ (values * self._apply(right, self._sample(states)).mean(axis=0))
-        return minimum_variance_dual(left, mean) / values
+        return minimum_variance_dual(left, shot_noise(mean)) / values
 
     def _error_terms(
         self, target: TargetLike, states: StatesLike | None, kind: str

@@ -69,7 +69,7 @@ def test_degrees_are_found_for_any_function():
         (SparsePauliOp("XY", 1j), "Hermitian"),
         (np.eye(4), "always means labels"),
         (np.full(5, np.nan), "finite"),
-        (lambda states: 1.0, "one row per state"),
+        (lambda states: np.ones(3), "one row per state"),
         (lambda states: states[:, 0, 1], "must be real"),
         ([], "at least one"),
         (None, "must be a function"),

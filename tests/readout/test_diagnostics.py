@@ -61,14 +61,16 @@ def test_training_says_why_and_still_trains(reservoir, states, target, reason, s
     assert np.isfinite(readout.predict(data, return_std=True)).all()
 
 
-@pytest.mark.parametrize("method", ["auto", "ridge", "pinv", "truncated", "unbiased"])
+@pytest.mark.parametrize("method", ["auto", "bayes", "ridge", "pinv", "truncated", "unbiased"])
 def test_counts_that_never_vary_still_train(method):
     data = qelm.run(qelm.Reservoir(QuantumCircuit(3), measure="nodes"), MIXED, seed=1)
     with pytest.warns(qelm.QELMWarning, match="Cannot learn"):
         readout = qelm.train(data, "X", method=method)
-    np.testing.assert_allclose(
-        readout.predict(data), qelm.target_values("X", MIXED).mean(), atol=1e-9
-    )
+    (values, errors), true = readout.predict(data, return_std=True), qelm.target_values("X", MIXED)
+    if method in ("auto", "unbiased"):
+        assert np.ptp(values) == 0 and (abs(values - true) < errors).all()
+    else:
+        np.testing.assert_allclose(values, true.mean(), atol=1e-9)
 
 
 @pytest.mark.parametrize("labels_only", [False, True])
@@ -85,3 +87,12 @@ def test_drift_is_noticed_and_other_states_are_not(labels_only):
     drifted = 0.9 * exact + 0.1 * exact[:, np.arange(16) ^ 2]
     with pytest.warns(qelm.QELMWarning, match="drifted"):
         readout.predict(qelm.Dataset(np.random.default_rng(1).multinomial(4096, drifted)))
+
+
+def test_one_drifted_row_among_many_is_noticed():
+    reservoir = qelm.random_reservoir(3, seed=1)
+    readout = qelm.train(qelm.run(reservoir, MIXED, seed=1), "X")
+    counts = qelm.run(reservoir, qelm.random_states(6000, seed=2), seed=2).counts.copy()
+    counts[4001] = counts[4001, ::-1]
+    with pytest.warns(qelm.QELMWarning, match="drifted"):
+        readout.predict(qelm.Dataset(counts))

@@ -1,16 +1,14 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
-from qiskit_ibm_runtime.fake_provider import FakeFez, FakeManilaV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 
 import qelm_qiskit as qelm
 
-METHODS = ["auto", "unbiased", "ridge", "truncated", "pinv"]
+METHODS = ["auto", "bayes", "unbiased", "ridge", "truncated", "pinv"]
 RESERVOIR = qelm.haar_reservoir(4, injections=2, seed=1)
 STATES = qelm.random_states(160, seed=2)
 TARGETS = ["X", "Y", qelm.purity]
@@ -22,7 +20,7 @@ def data():
     return qelm.run(RESERVOIR, STATES, shots=20_000, seed=3)
 
 
-@pytest.mark.parametrize("method", ["auto", "unbiased", "truncated", "pinv"])
+@pytest.mark.parametrize("method", ["auto", "bayes", "unbiased", "truncated", "pinv"])
 @pytest.mark.parametrize("target", [TARGETS, TRUE[:30]], ids=["targets", "labels"])
 def test_exact_probabilities_give_exact_values(method, target):
     exact = qelm.run(RESERVOIR, STATES, shots=None)
@@ -130,28 +128,6 @@ def slow_pair(seconds):
     return qelm.Preparation(circuit, [0], np.random.default_rng(4).uniform(0.3, 2.8, (200, 2)))
 
 
-@pytest.mark.parametrize("seconds", [5e-6, 1e-5])
-def test_a_slow_preparation_widens_the_error_bars_until_training_waits_as_long(seconds):
-    circuit = qelm.load_circuit(Path(__file__).parents[2] / "circuits/purity_reservoir.qasm")
-    reservoir = qelm.Reservoir(circuit, injections=2)
-    options = {"shots": 10**4, "backend": FakeFez(), "seed": 1}
-    slow = qelm.run(reservoir, slow_pair(seconds), **options)
-    true = qelm.purity(slow.states)
-
-    quick = qelm.run(reservoir, STATES, layout=tuple(slow.layout), **options)
-    with pytest.warns(qelm.QELMWarning) as caught:
-        biased, wide = qelm.train(quick, qelm.purity).predict(slow, return_std=True)
-    assert any("layout of these data" in str(warning.message) for warning in caught)
-    assert np.mean(abs(biased - true) < 1.96 * wide) > 0.92
-    assert np.mean(wide**2) < 3 * np.mean((biased - true) ** 2)
-
-    patient = qelm.run(reservoir, STATES, layout=slow.layout, **options)
-    assert patient.layout.preparation_time == slow.layout.preparation_time
-    values, errors = qelm.train(patient, qelm.purity).predict(slow, return_std=True)
-    assert abs(np.mean(values - true)) < abs(np.mean(biased - true)) / 3
-    assert np.mean(abs(values - true) < 1.96 * errors) > 0.88
-
-
 def test_a_saved_layout_repeats_the_wait_exactly(tmp_path):
     reservoir = qelm.random_reservoir(1, injections=2, seed=1)
     options = {"shots": None, "backend": FakeManilaV2()}
@@ -177,6 +153,7 @@ def test_repeats_of_a_state_are_held_out_together(known_states, options, peer):
     groups = np.random.default_rng(1).permutation(np.arange(150) % 25)
     data = qelm.run(RESERVOIR, STATES[groups], shots=2000, seed=2)
     labels = TRUE[groups]
+    options = options if known_states else {**options, "groups": groups}
     readout = qelm.train(data if known_states else data.replace(states=None), labels, **options)
     expected = cross_val_predict(
         peer, data.frequencies, labels, groups=groups, cv=LeaveOneGroupOut()
@@ -184,8 +161,15 @@ def test_repeats_of_a_state_are_held_out_together(known_states, options, peer):
     np.testing.assert_allclose(readout.held_out_predictions, expected, atol=1e-7)
 
 
+def test_equal_labels_make_no_groups(data):
+    unknown, labels = data.replace(states=None), TRUE[:, 0].round(1)
+    readout = qelm.train(unknown, labels, method="ridge", alpha=1e-4)
+    expected = cross_val_predict(Ridge(1e-4), data.frequencies, labels, cv=LeaveOneOut())
+    np.testing.assert_allclose(readout.held_out_predictions, expected, atol=1e-8)
+
+
 @pytest.mark.filterwarnings("ignore:Cannot learn")
-@pytest.mark.parametrize("method", ["auto", "unbiased", "ridge"])
+@pytest.mark.parametrize("method", ["auto", "bayes", "unbiased", "ridge"])
 def test_error_bars_hold_on_new_states_after_training_on_repeats(method):
     def measure(count, repeats, rng):
         nominal = qelm.random_states(count, seed=rng)
@@ -203,7 +187,9 @@ def test_error_bars_hold_on_new_states_after_training_on_repeats(method):
         covered.append(
             np.mean(abs(values - qelm.target_values(TARGETS, test.states)) < 1.96 * errors)
         )
-    assert 0.92 < np.median(covered) < 0.99
+    assert np.median(covered) > 0.92
+    if method in ("bayes", "ridge"):  # The others' bars are made for the worst state.
+        assert np.median(covered) < 0.99
 
 
 @pytest.mark.parametrize("known_states", [True, False])

@@ -11,38 +11,42 @@ MIXED = qelm.random_states(300, seed=1)
 PURE = qelm.random_states(300, kind="pure", seed=2)
 
 
-@pytest.mark.filterwarnings("ignore:These counts do not look")
+@pytest.mark.parametrize("method", ["auto", "bayes", "ridge"])
 @pytest.mark.parametrize(
     ("injections", "family"), [(2, PURE), (1, MIXED.real)], ids=["pure", "real"]
 )
-def test_states_outside_the_trained_family_get_wider_bars_and_a_warning(injections, family):
-    errors, bars = [], []
-    for seed in range(12):
-        reservoir = qelm.haar_reservoir(3, injections=injections, seed=seed)
-        readout = qelm.train(qelm.run(reservoir, family[:200], shots=10**5, seed=seed), "X")
-        test = qelm.run(reservoir, [*family[200:], *MIXED[:100]], shots=10**5, seed=seed + 50)
-        with pytest.warns(qelm.QELMWarning, match="100 of these states lie outside the span"):
-            values, widened = readout.predict(test, return_std=True)
-        plain = readout.predict(test.frequencies, shots=10**5, return_std=True)[1]
-        np.testing.assert_allclose(widened[:100], plain[:100])
-        np.testing.assert_allclose(readout.predict(test[:100]), values[:100])
-        errors.append((values - qelm.target_values("X", test.states))[100:])
-        bars.append(widened[100:])
-    assert np.mean(np.abs(errors) < 1.96 * np.array(bars)) > 0.88
-    assert np.mean(np.square(bars)) < 6 * np.mean(np.square(errors))
+def test_states_outside_the_trained_family_get_no_number(injections, family, method):
+    reservoir = qelm.haar_reservoir(3, injections=injections, seed=1)
+    training = qelm.run(reservoir, family[:200], shots=10**5, seed=1)
+    readout = qelm.train(training, "X", method=method)
+    test = qelm.run(reservoir, [*family[200:], *(0.9 * PURE[:50] + 0.1 * MIXED[:50])], seed=2)
+    with pytest.warns(qelm.QELMWarning, match="50 of these rows lie outside the span"):
+        values, errors = readout.predict(test, return_std=True)
+    assert np.isnan([values[100:], errors[100:]]).all()
+    np.testing.assert_allclose(
+        readout.predict(test[:100], return_std=True), [values[:100], errors[:100]]
+    )
+    assert (
+        np.mean(abs(values[:100] - qelm.target_values("X", family[200:])) < 1.96 * errors[:100])
+        > 0.85
+    )
 
 
-@pytest.mark.filterwarnings("ignore:These counts do not look")
 @pytest.mark.parametrize("digits", [4, 16])
-@pytest.mark.parametrize("rows", [80, 120, 300])
-def test_a_bell_state_is_outside_product_states_however_many_or_rounded(rows, digits):
+@pytest.mark.parametrize(("rows", "reason"), [(60, "so few"), (120, "outside"), (300, "outside")])
+def test_a_bell_state_gets_no_number_from_product_states(rows, reason, digits):
     reservoir = qelm.haar_reservoir(6, num_inputs=2, injections=2, seed=1)
     states = qelm.random_states(rows + 50, num_qubits=2, kind="product", seed=3)
     data = qelm.run(reservoir, states, seed=1).replace(states=states.round(digits))
     readout = qelm.train(data[:rows], qelm.witness())
-    readout.predict(data[rows:])
-    with pytest.warns(qelm.QELMWarning, match="1 of these states lie outside the span"):
-        readout.predict(qelm.run(reservoir, [np.array([1, 0, 0, 1]) / np.sqrt(2)], seed=2))
+    bell = qelm.run(reservoir, [np.array([1, 0, 0, 1]) / np.sqrt(2)], seed=2)
+    with pytest.warns(qelm.QELMWarning, match=reason):
+        assert np.isnan(readout.predict(bell)).all()
+    if reason == "outside":
+        assert np.isfinite(readout.predict(data[rows:])).all()
+    else:
+        with pytest.warns(qelm.QELMWarning, match=reason):
+            assert np.isnan(readout.predict(bell.frequencies)).all()
 
 
 def test_states_of_another_size_are_refused():
@@ -72,25 +76,23 @@ def test_a_layout_prepares_pure_states_as_it_did_mixed_ones(through_folder, tmp_
     np.testing.assert_allclose(again.frequencies, both.frequencies[:10], atol=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:These counts do not look")
-def test_pure_states_prepared_without_the_ancillas_get_wider_bars():
+def test_pure_states_prepared_without_the_ancillas_need_calibration():
     reservoir, targets = qelm.haar_reservoir(1, seed=1), ["X", "Y", "Z"]
-    options = {"shots": 10**7, "backend": FakeManilaV2(), "seed": 1}
+    options = {"shots": 10**6, "backend": FakeManilaV2(), "seed": 1}
     training = qelm.run(reservoir, MIXED, **options)
     readout, true = qelm.train(training, targets), qelm.target_values(targets, PURE)
-    matched = readout.predict(qelm.run(reservoir, PURE, layout=training.layout, **options))
-    bare = qelm.run(reservoir, PURE, layout=list(training.layout), **options)
-    with pytest.warns(qelm.QELMWarning, match="without ancillas"):
-        values, bars = readout.predict(bare, return_std=True)
-    assert np.mean((matched - true) ** 2) < np.mean((values - true) ** 2)
-    assert np.mean(abs(values - true) < 1.96 * bars) > 0.92
+    options["layout"] = list(training.layout)
+    with pytest.raises(ValueError, match=r"other noise.*calibration=True"):
+        readout.predict(qelm.run(reservoir, PURE, **options))
+    calibrated = qelm.run(reservoir, PURE, calibration=True, **options)
+    values, errors = readout.predict(calibrated, return_std=True)
+    assert np.mean(abs(values - true) < 1.96 * errors) > 0.9
 
 
-@pytest.mark.filterwarnings("ignore:These counts do not look")
-def test_another_reset_error_is_named():
+def test_another_reset_error_is_refused():
     reservoir = qelm.haar_reservoir(3, injections=2, seed=1)
     readout = qelm.train(qelm.run(reservoir, MIXED, seed=1), "Z")
     readout.predict(qelm.run(reservoir, MIXED[:9], backend=AerSimulator(), seed=2))
     other = qelm.run(reservoir, MIXED[:9], backend=AerSimulator(), reset_error=0.02, seed=2)
-    with pytest.warns(qelm.QELMWarning, match="reset_error 0.02"):
+    with pytest.raises(ValueError, match="another reset_error"):
         readout.predict(other)

@@ -11,6 +11,10 @@ import qelm_qiskit as qelm
 PAULIS = ["X", "Y", "Z"]
 
 
+def bayes(data, target):
+    return qelm.train(data, target, method="bayes")
+
+
 def mse(readout, data, target):
     return np.mean((readout.predict(data) - qelm.target_values(target, data.states)) ** 2)
 
@@ -25,7 +29,7 @@ def ratio_to_ridge(train, test, target):
         train.frequencies, qelm.target_values(target, train.states)
     )
     peer = np.mean((ridge.predict(test.frequencies) - qelm.target_values(target, test.states)) ** 2)
-    return mse(qelm.train(train, target), test, target) / peer
+    return mse(bayes(train, target), test, target) / peer
 
 
 def experiments(nodes, rows, shots, test_shots, **settings):
@@ -49,30 +53,30 @@ def experiments(nodes, rows, shots, test_shots, **settings):
         (3, 200, 100_000, 5, 0.7),
     ],
 )
-def test_auto_against_ridge(nodes, rows, shots, test_shots, bound):
+def test_bayes_against_ridge(nodes, rows, shots, test_shots, bound):
     pairs = list(experiments(nodes, rows, shots, test_shots))
     assert np.median([ratio_to_ridge(*pair, PAULIS) for pair in pairs]) < bound
-    assert 0.92 < np.median([coverage(qelm.train(a, PAULIS), b, PAULIS) for a, b in pairs]) < 0.98
+    assert 0.92 < np.median([coverage(bayes(a, PAULIS), b, PAULIS) for a, b in pairs]) < 0.98
 
 
 @pytest.mark.filterwarnings("ignore:Cannot learn")
-def test_auto_copes_with_more_features_than_states():
+def test_bayes_copes_with_more_features_than_states():
     pairs = experiments(5, 100, 100_000, 100_000, num_inputs=2, injections=2)
     assert np.median([ratio_to_ridge(*pair, qelm.purity) for pair in pairs]) < 1.03
 
 
-def test_auto_approaches_the_predicted_error():
+def test_bayes_approaches_the_predicted_error():
     reservoir, states = qelm.random_reservoir(3, seed=1), qelm.random_states(8000, seed=1)
     data = qelm.run(reservoir, states, shots=20, seed=1)
     predicted = qelm.predicted_mse(reservoir, PAULIS, states, shots=20)
-    assert mse(qelm.train(data[:4000], PAULIS), data[4000:], PAULIS) == pytest.approx(
+    assert mse(bayes(data[:4000], PAULIS), data[4000:], PAULIS) == pytest.approx(
         predicted, rel=0.05
     )
 
 
 def test_exact_training_serves_few_shots():
     reservoir, states = qelm.random_reservoir(3, seed=1), qelm.random_states(3000, seed=1)
-    readout = qelm.train(qelm.run(reservoir, states[:200], shots=None), PAULIS)
+    readout = bayes(qelm.run(reservoir, states[:200], shots=None), PAULIS)
     test = qelm.run(reservoir, states[200:], shots=10, seed=1)
     assert mse(readout, test, PAULIS) < 1.1 * qelm.predicted_mse(
         reservoir, PAULIS, states, shots=10
@@ -91,10 +95,10 @@ def test_unequal_shots():
     train, test = data[:300], data[300:]
     assert ratio_to_ridge(train, test, PAULIS) < 0.7
     for shots in (3, 100, 10_000):
-        assert 0.92 < coverage(qelm.train(train, PAULIS), test[test.shots == shots], PAULIS) < 0.98
+        assert 0.92 < coverage(bayes(train, PAULIS), test[test.shots == shots], PAULIS) < 0.98
 
 
-@pytest.mark.parametrize("method", ["auto", "unbiased", "ridge", "truncated", "pinv"])
+@pytest.mark.parametrize("method", ["auto", "bayes", "unbiased", "ridge", "truncated", "pinv"])
 @pytest.mark.parametrize("slip", [0, 0.15])
 def test_error_bars_cover_systematic_error(method, slip):
     rng, states = np.random.default_rng(1), qelm.random_states(2400, seed=1)
@@ -110,7 +114,7 @@ def test_error_bars_cover_systematic_error(method, slip):
 def test_states_that_do_not_explain_the_counts_are_ignored():
     train, test = next(experiments(4, 300, 100_000, 100_000, injections=2))
     labels = qelm.purity(train.states)
-    readout = qelm.train(train.replace(injections=1), labels)
+    readout = bayes(train.replace(injections=1), labels)
     assert readout.description == "cross-validated ridge"
     assert mse(readout, test, qelm.purity) < 0.1 * labels.var()
 
@@ -124,9 +128,9 @@ def test_unbiased_is_not_pulled_towards_the_mean():
         np.array([1, 0, 0, 1]) / np.sqrt(2),
     )
     test = qelm.run(reservoir, [bell] * 4000, shots=100, seed=2)
-    unbiased, auto = (qelm.train(train, qelm.witness(), method=m) for m in ("unbiased", "auto"))
+    unbiased, pulled = (qelm.train(train, qelm.witness(), method=m) for m in ("unbiased", "bayes"))
     assert unbiased.predict(test).mean() == pytest.approx(-0.5, abs=0.03)
-    assert auto.predict(test).mean() > -0.35
+    assert pulled.predict(test).mean() > -0.35
     limit = qelm.effective_povm(reservoir).predicted_mse(qelm.witness(), products, shots=100)
     assert unbiased.held_out_mse == pytest.approx(limit, rel=0.1)
 
@@ -136,8 +140,8 @@ def test_unbiased_ignores_the_dark_directions_of_a_designed_reservoir():
     reservoir = qelm.Reservoir(circuit, injections=2)
     for seed in range(10):
         data = qelm.run(reservoir, qelm.random_states(2000, seed=seed), shots=10**5, seed=seed)
-        auto, unbiased = (qelm.train(data, qelm.purity, method=m) for m in ("auto", "unbiased"))
-        assert unbiased.held_out_mse < 1.1 * auto.held_out_mse
+        least, unbiased = (qelm.train(data, qelm.purity, method=m) for m in ("bayes", "unbiased"))
+        assert unbiased.held_out_mse < 1.1 * least.held_out_mse
 
 
 def test_unbiased_error_bars_grow_far_from_the_training_states():

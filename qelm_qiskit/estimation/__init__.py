@@ -1,0 +1,1 @@
+"""The one call: from a circuit and targets to estimates with error bars."""

@@ -1,0 +1,138 @@
+"""The result of `estimate`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.support.checks import Array, frozen_copy, read_only
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN_ROWS = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimates:
+    """Values with error bars, and the data behind them.
+
+    Attributes:
+        names: A name for each target.
+        values: Shape `(n,)` for one target, and `(n, targets)` for a list. They are never clipped
+            to a physical range.
+        covariance: That of the errors between the targets of each row, `(n, targets, targets)`.
+        datasets: The dataset of each measurement, in the order of their first targets.
+        sources: For each target, which of `datasets` it came from.
+    """
+
+    names: tuple[str, ...]
+    values: Array
+    covariance: Array
+    datasets: tuple[Dataset, ...]
+    sources: tuple[int, ...]
+
+    def __post_init__(self) -> None:
+        vars(self).update(values=frozen_copy(self.values), covariance=frozen_copy(self.covariance))
+
+    @property
+    def errors(self) -> Array:
+        """The error bars, shaped like `values`. Each is a root mean squared error."""
+        return read_only(np.sqrt(np.einsum("nii->ni", self.covariance)).reshape(self.values.shape))
+
+    @property
+    def data(self) -> Dataset:
+        """The dataset of the first target, which is the only one if one measurement sufficed."""
+        return self.datasets[0]
+
+    @property
+    def parameters(self) -> Mapping[str, Array]:
+        """Each row's parameter values by name and, for a list of circuits, its `circuit`."""
+        return MappingProxyType(dict(self.data.labels))
+
+    @property
+    def executions(self) -> int | None:
+        """How often a circuit was run, calibration included. None for exact probabilities."""
+        counts = [data.provenance.executions for data in self.datasets if data.provenance]
+        return sum(filter(None, counts)) or None
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a table of the parameters, and of `NAME` and `NAME_std` for each target."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def columns(self) -> dict[str, Array]:
+        """Return the columns of `to_frame`, as arrays by name."""
+        columns = dict(self.parameters)
+        values, errors = (part.reshape(len(self), -1) for part in (self.values, self.errors))
+        for index, name in enumerate(self.names):
+            while name in columns or f"{name}_std" in columns:  # A parameter may have that name.
+                name += "_"
+            columns |= {name: values[:, index], f"{name}_std": errors[:, index]}
+        return columns
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        values, errors = (
+            part.reshape(len(self), -1)[:_SHOWN_ROWS] for part in (self.values, self.errors)
+        )
+        columns = [
+            [name, *(f"{x:.4g}" for x in column[:_SHOWN_ROWS])]
+            for name, column in self.parameters.items()
+        ]
+        columns += [
+            [name, *map(_with_error, values[:, i], errors[:, i])]
+            for i, name in enumerate(self.names)
+        ]
+        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+        record, cost = (
+            self.data.provenance,
+            f"{self.executions:,} executions" if self.executions else "exact",
+        )
+        lines = [
+            f"Estimates from {record and record.backend}, {cost}",
+            *map("  ".join, zip(*padded, strict=True)),
+        ]
+        if len(self) > _SHOWN_ROWS:
+            lines.append(f"and {len(self) - _SHOWN_ROWS:,} more rows")
+        return "\n  ".join(lines)
+
+    def save(self, path: PathLike) -> None:
+        """Write the estimates and their datasets to an `.npz` file, atomically."""
+        arrays = {"values": self.values, "covariance": self.covariance}
+        with TemporaryDirectory() as folder:
+            for index, data in enumerate(self.datasets):
+                data.save(Path(folder, "data"))
+                arrays[f"dataset_{index}"] = np.fromfile(Path(folder, "data"), np.uint8)
+        write_archive(path, "Estimates", {"names": self.names, "sources": self.sources}, arrays)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Estimates":
+        """Read estimates that `save` wrote."""
+        with read_archive(path, "Estimates") as (header, arrays), TemporaryDirectory() as folder:
+            datasets = []
+            for index in range(max(header["sources"]) + 1):
+                arrays[f"dataset_{index}"].tofile(Path(folder, "data"))
+                datasets.append(Dataset.load(Path(folder, "data")))
+            return cls(
+                tuple(header["names"]),
+                arrays["values"],
+                arrays["covariance"],
+                tuple(datasets),
+                tuple(header["sources"]),
+            )
+
+
+def _with_error(value: float, error: float) -> str:
+    """Write a value to the second digit of its error."""
+    digits = int(np.clip(1 - np.floor(np.log10(error)), 0, 9)) if error > 0 else 9
+    return f"{value:.{digits}f} +- {error:.{digits}f}"

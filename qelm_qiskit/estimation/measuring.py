@@ -1,0 +1,80 @@
+"""Running the measurements of one estimate, under one budget."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.hardware import collect, plan, submit
+from qelm_qiskit.running.run import run
+from qelm_qiskit.support.checks import Array, check_number, make_rng
+
+Run = tuple[Reservoir, list[Preparation]]
+
+
+def measure(runs: Sequence[Run], labels: Mapping[str, Array], **given: Any) -> list[Dataset]:
+    """Run each reservoir on its inputs, with calibration rows and the other arguments of `run`."""
+    settings = inspect.signature(run).bind(None, None, **given)
+    settings.apply_defaults()
+    options = dict(settings.kwargs)
+    if options["calibration"] is None:
+        options["calibration"] = True
+    elif not options["calibration"]:
+        raise ValueError(
+            "calibration must be True or a share above 0, since estimate learns from those rows, "
+            f"got {options['calibration']!r}."
+        )
+    if len(runs) > 1 and options["layout"] is not None:
+        raise ValueError(
+            f"layout must be None for targets that need {len(runs)} measurements, each with its "
+            "own reservoir. Place your circuit with initial_layout instead."
+        )
+    seeds = _seeds(options.pop("seed"), len(runs))
+    if options["folder"] is None or options["sampler"] is not None:
+        datasets = [
+            run(*each, seed=seed, **options) for each, seed in zip(runs, seeds, strict=True)
+        ]
+        return [data.replace(labels=labels) for data in datasets]
+
+    first = Path(options["folder"])
+    folders = [first, *(first / f"measurement_{number}" for number in range(2, len(runs) + 1))]
+    budgets = _budgets(runs, options)
+    # All are sent before any is awaited, so that they wait in the queue together.
+    for each, folder, seed, budget in zip(runs, folders, seeds, budgets, strict=True):
+        own = {**_taken_by(submit, options), "folder": folder, "max_seconds": budget}
+        submit(*each, seed=seed, labels=labels, **own)
+    service = getattr(options["backend"], "service", None)
+    return [collect(folder, service=service) for folder in folders]
+
+
+def _budgets(runs: Sequence[Run], options: Mapping[str, Any]) -> list[float]:
+    """Share `max_seconds` among the measurements, or refuse before any is sent."""
+    budget = check_number("max_seconds", options["max_seconds"])
+    if len(runs) == 1:
+        return [budget]
+    seconds = np.array([plan(*each, **_taken_by(plan, options)).seconds for each in runs])
+    if seconds.sum() > budget:
+        raise ValueError(
+            f"These {len(runs)} measurements would take about {seconds.sum():,.1f} s of device "
+            f"time, and max_seconds is {budget:g}. Nothing was sent. To go ahead, pass "
+            f"max_seconds={np.ceil(seconds.sum()):.0f}, or take fewer shots or targets."
+        )
+    return list(seconds * (budget / seconds.sum()))
+
+
+def _taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: options[name] for name in inspect.signature(function).parameters if name in options
+    }
+
+
+def _seeds(seed: Any, count: int) -> list[Any]:
+    """Return independent seeds. Each is the same however many follow it."""
+    if seed is None or isinstance(seed, np.random.Generator):
+        return [seed] * count
+    return [seed, *make_rng(seed).integers(2**62, size=count - 1).tolist()]

@@ -1,0 +1,92 @@
+"""Targets taken apart: each on its own, with just the qubits that it touches."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from qiskit.quantum_info import Pauli, PauliList, SparseObservable, SparsePauliOp
+
+from qelm_qiskit.quantum.targets import (
+    PAULI_LABEL,
+    PowerTrace,
+    Subsystem,
+    is_function,
+    is_labels,
+    observable,
+)
+
+
+def is_list(target: Any) -> bool:
+    """Return whether a target lists others."""
+    if isinstance(target, Subsystem):
+        return is_list(target.target)
+    return isinstance(target, list | tuple | PauliList) and not is_labels(target)
+
+
+def flatten(target: Any) -> list[Any]:
+    """Return the single targets within lists, and within subsystems of lists."""
+    if isinstance(target, Subsystem):
+        return [replace(target, target=part) for part in flatten(target.target)]
+    if not is_list(target):
+        return [target]
+    if not len(target):
+        raise ValueError("target must list at least one target, got an empty list.")
+    return [part for item in target for part in flatten(item)]
+
+
+def pauli_sum(target: Any) -> SparsePauliOp | None:
+    """Return a target that is given by its Pauli terms as their sum, and any other as None."""
+    if isinstance(target, SparseObservable):
+        return SparsePauliOp.from_sparse_observable(target)
+    spelled = isinstance(target, str) and PAULI_LABEL.fullmatch(target)
+    return SparsePauliOp(target) if spelled or isinstance(target, Pauli | SparsePauliOp) else None
+
+
+def localise(target: Any, num_qubits: int, max_qubits: int) -> Subsystem:
+    """Return a single target on states of `num_qubits` as a function of the qubits it touches."""
+    if isinstance(target, Subsystem):
+        target.check_fits(num_qubits)
+        inner = localise(target.target, len(target.qubits), max_qubits)
+        qubits = tuple(target.qubits[qubit] for qubit in inner.qubits)
+        return Subsystem(inner.target, qubits, inner.suffix + target.suffix)
+    if (terms := pauli_sum(target)) is None:
+        function = target if is_function(target) else observable(target)
+        if isinstance(function, PowerTrace):
+            function.check_fits(num_qubits)
+        return Subsystem(function, tuple(range(num_qubits)))
+    name = str(target) if isinstance(target, str | Pauli) else "O"
+    if terms.num_qubits != num_qubits:
+        raise ValueError(
+            f"target {name!r} acts on {terms.num_qubits} qubit(s), but the states have "
+            f"{num_qubits}. Say which it means with subsystem(target, qubits)."
+        )
+    paulis = terms.paulis
+    touched = np.flatnonzero((paulis.x | paulis.z)[terms.coeffs != 0].any(axis=0)).tolist() or [0]
+    if len(touched) > max_qubits:
+        raise ValueError(
+            f"target {name!r} must touch at most {max_qubits} qubits, got {len(touched)}."
+        )
+    local = PauliList.from_symplectic(paulis.z[:, touched], paulis.x[:, touched])
+    return Subsystem(
+        replace(observable(SparsePauliOp(local, terms.coeffs)), name=name), tuple(touched)
+    )
+
+
+def on_tapped(target: Any, tapped: tuple[int, ...]) -> Any:
+    """Return a single target of a wide state as one of its tapped qubits alone.
+
+    A target that names no qubits and has no other width is one of the tapped qubits already.
+    """
+    terms = pauli_sum(target)
+    if isinstance(target, Subsystem):
+        local = localise(target, max(target.qubits) + 1, len(tapped))
+    elif terms is not None and terms.num_qubits > max(*tapped, len(tapped)):
+        local = localise(target, terms.num_qubits, len(tapped))
+    else:
+        return target
+    if not set(local.qubits) <= set(tapped):
+        raise ValueError(
+            f"target must touch only the qubits that these data measured, {list(tapped)}, "
+            f"got {list(local.qubits)}."
+        )
+    return replace(local, qubits=tuple(map(tapped.index, local.qubits)))

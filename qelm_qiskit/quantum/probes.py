@@ -1,0 +1,51 @@
+"""States that stand for all states, where the worst error of a readout is sought."""
+
+from functools import lru_cache
+
+import numpy as np
+from qiskit.quantum_info import Pauli
+
+from qelm_qiskit.quantum.polynomials import pauli_coordinates, pauli_operators
+from qelm_qiskit.quantum.states import dagger, random_states
+from qelm_qiskit.support.checks import Array, read_only
+
+_EACH_FAMILY = 300
+
+
+@lru_cache(maxsize=4)
+def probe_states(num_qubits: int) -> Array:
+    """Return a fixed set of states: every rank and purity, products, and stabiliser states."""
+    rng, dimension = np.random.default_rng(0), 2**num_qubits
+    families = [
+        random_states(2 * _EACH_FAMILY, num_qubits=num_qubits, kind="varied", seed=rng),
+        random_states(_EACH_FAMILY, num_qubits=num_qubits, kind="product", seed=rng),
+        _random_stabilizer_states(num_qubits, rng),
+        np.eye(dimension)[None] / dimension,
+    ]
+    return read_only(np.concatenate(families))
+
+
+def extreme_states(num_qubits: int, values: Array) -> Array:
+    """Return the pure states at which the linear trend of values on the probes is least and most.
+
+    For an observable these are its outermost eigenstates, which random probes seldom come near.
+    """
+    trends = pauli_operators((_trend_fit(num_qubits) @ values).T)
+    kets = np.linalg.eigh(trends)[1].mT[:, [0, -1]].reshape(-1, 2**num_qubits, 1)
+    return kets @ dagger(kets)
+
+
+@lru_cache(maxsize=4)
+def _trend_fit(num_qubits: int) -> Array:
+    return read_only(np.linalg.pinv(pauli_coordinates(probe_states(num_qubits))))
+
+
+def _random_stabilizer_states(num_qubits: int, rng: np.random.Generator) -> Array:
+    """Walk from zero by quarter turns about Pauli axes, starting afresh now and then."""
+    kets = np.zeros((_EACH_FAMILY, 2**num_qubits, 1), dtype=complex)
+    kets[:, 0] = 1
+    for step in range(_EACH_FAMILY):
+        if step % (2 * num_qubits + 2):
+            turn = Pauli(tuple(rng.random((2, num_qubits)) < 0.5)).to_matrix()
+            kets[step] = (kets[step - 1] + 1j * turn @ kets[step - 1]) / np.sqrt(2)
+    return kets @ dagger(kets)

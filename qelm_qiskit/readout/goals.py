@@ -1,0 +1,133 @@
+"""The targets of a training, as the columns that its weights estimate."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS, calibration_vectors
+from qelm_qiskit.data.dataset import Dataset
+from qelm_qiskit.quantum.columns import Link, pauli_columns, polarise
+from qelm_qiskit.quantum.locality import flatten, is_list, localise, on_tapped
+from qelm_qiskit.quantum.polynomials import pauli_operators
+from qelm_qiskit.quantum.states import MAX_STATE_QUBITS, count_qubits, random_states
+from qelm_qiskit.quantum.targets import (
+    NamedLabels,
+    evaluate_target,
+    is_labels,
+    known_degrees,
+    purity,
+    renyi_entropy,
+    unique_names,
+)
+from qelm_qiskit.readout.measurement import polynomials_from_corners
+from qelm_qiskit.support.checks import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Goals:
+    """One column for each target, followed by the Paulis of any state that is reconstructed.
+
+    Attributes:
+        names: The targets' names.
+        single: Whether results have no axis of targets.
+        num_qubits: The size of the states, or 0 if it is unknown.
+        parts: What gives the columns, each with its columns' degrees: NaN for plain labels.
+        links: The targets that are functions of columns.
+    """
+
+    names: tuple[str, ...]
+    single: bool
+    num_qubits: int
+    parts: tuple[tuple[Any, Array], ...]
+    links: tuple[Link, ...]
+
+    @classmethod
+    def of(cls, target: Any, data: Dataset, *, reconstruct: bool) -> "Goals":
+        """Take a target apart. With `reconstruct`, one that is no polynomial gets the Paulis."""
+        size = data.calibration.num_inputs if data.calibration else 0
+        size = size if data.states is None else count_qubits(data.states)
+        sample = (
+            data.states if data.calibration is None else random_states(3, num_qubits=size, seed=0)
+        )
+        names, parts, links, waiting = list[str](), [], [], []
+        for part in flatten(target):
+            if isinstance(part, str) and part in data.labels:
+                part = NamedLabels(part, data.labels[part])
+            if isinstance(part, NamedLabels) or is_labels(part) or sample is None:
+                values, own = evaluate_target(part, None, len(data))
+                parts.append((part, np.full(len(own), np.nan)))
+                names += own
+                continue
+            part = on_tapped(part, data.tapped) if data.tapped else part
+            local = localise(part, size, MAX_STATE_QUBITS)
+            values, own = evaluate_target(local, sample[:3], len(sample[:3]))
+            indices = tuple(range(len(names), len(names) + len(own)))
+            names += own
+            if local.target is renyi_entropy:
+                links.append(Link(indices, indices, renyi_entropy))
+            column = replace(local, target=purity) if local.target is renyi_entropy else local
+            degrees = known_degrees(column, size)
+            parts.append((column, np.full(len(own), np.nan) if degrees is None else degrees))
+            # Calibration makes the state as good as known, so it also replaces missing injections.
+            most = data.injections if data.calibration else np.finfo(float).max
+            if reconstruct and degrees is not None and degrees.max() > most:
+                waiting.append((indices, local))
+        paulis: dict[tuple[int, ...], tuple[int, ...]] = {}
+        for indices, local in waiting:
+            if local.qubits not in paulis and (columns := pauli_columns(local, size)):
+                start = sum(len(degrees) for _, degrees in parts)
+                paulis[local.qubits] = tuple(range(start, start + len(columns)))
+                parts.append((columns, np.ones(len(columns))))
+            if local.qubits in paulis:
+                links = [link for link in links if link.targets != indices]
+                links.append(Link(indices, paulis[local.qubits], local.target))
+        single = values.ndim == 1 and not is_list(target)
+        return cls(unique_names(names), single, size, tuple(parts), tuple(links))
+
+    @property
+    def degrees(self) -> Array:
+        """Each column's degree in the state: NaN for labels, and infinite for no polynomial."""
+        return np.concatenate([degrees for _, degrees in self.parts])
+
+    @property
+    def reconstructed(self) -> Array:
+        """Which columns stand for a target that comes from a reconstructed state."""
+        listed = [i for link in self.links if link.through_state for i in link.targets]
+        return np.isin(np.arange(len(self.degrees)), listed)
+
+    def labels(self, data: Dataset) -> Array:
+        """Return every column on the rows of a dataset."""
+        return np.column_stack(
+            [evaluate_target(part, data.states, len(data))[0] for part, _ in self.parts]
+        )
+
+    def on_states(self, states: Array, fitted: Array) -> Array:
+        """Return every column on other states, taking those of plain labels from `fitted`."""
+        values = fitted.copy()
+        if functions := [part for part, degrees in self.parts if not np.isnan(degrees).any()]:
+            values[:, ~np.isnan(self.degrees)] = evaluate_target(functions, states, len(states))[0]
+        return values
+
+    def polynomials(self, injections: int) -> Array | None:
+        """Return the columns' coefficients on all monomials, if calibration rows could give them.
+
+        Those of plain labels are NaN, and those that a reconstruction replaces are zero.
+        """
+        size, unused = self.num_qubits, self.reconstructed
+        if not size or size * injections > MAX_CALIBRATED_QUBITS:
+            return None
+        vectors = calibration_vectors(size, injections).reshape(-1, size, 3)
+        qubits = np.insert(vectors, 0, 1, axis=2).swapaxes(0, 1) / np.sqrt(2)
+        coordinates = reduce(
+            lambda low, high: (high[..., None] * low[:, None]).reshape(len(low), -1), qubits
+        )
+        copies = pauli_operators(coordinates).reshape(-1, injections, 2**size, 2**size)
+        labels = [
+            polarise(part, copies)
+            if degrees.max() <= injections
+            else np.full((len(copies), len(degrees)), np.nan)
+            for part, degrees in self.parts
+        ]
+        return polynomials_from_corners(np.where(unused, 0, np.hstack(labels)), size, injections)

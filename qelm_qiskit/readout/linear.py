@@ -1,0 +1,153 @@
+"""Step 3 of a readout: estimates, and the covariance of their errors.
+
+For a row of N shots with frequencies f, the estimate is `w . f` and its squared error bar is
+
+    (mean of w^2 over the row's shots - (mean of w)^2) / N + floor.
+
+The floor is all that more shots would not remove. Nothing depends on any other row.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from qelm_qiskit.support.checks import Array
+
+# Rows whose shots are within this factor share their weights. The loss is of second order.
+SHOT_RATIO = 1.25
+# A row may have missed a rare outcome by chance. Adding 1.96^2 typical shots to it keeps a 95%
+# interval honest (Agresti and Coull, 1998).
+_EXTRA_SHOTS = 4
+
+
+class Weights(NamedTuple):
+    """A readout at one number of shots.
+
+    Attributes:
+        matrix: `w`, of shape `(outcomes, targets)`.
+        grid: Rising values of each target's estimate, `(points, targets)`.
+        floors: The floor at each of those.
+        correlation: That of the errors behind the floors, `(targets, targets)`.
+    """
+
+    matrix: Array
+    grid: Array
+    floors: Array
+    correlation: Array
+
+    def floor(self, values: Array) -> Array:
+        """Return the floor of each estimate."""
+        columns = zip(values.T, self.grid.T, self.floors.T, strict=True)
+        return np.column_stack([np.interp(*column) for column in columns])
+
+
+class Solver(Protocol):
+    """Whatever gives weights for rows of any shots."""
+
+    @property
+    def mean(self) -> Array:
+        """Typical frequencies."""
+
+    def at(self, shots: float) -> Weights:
+        """Return the weights for rows with these shots."""
+
+
+@dataclass(frozen=True, eq=False)
+class WeightTable:
+    """Weights that were worked out beforehand: one set, or one for each level of shots.
+
+    Attributes:
+        mean: Typical frequencies.
+        shots: The rising levels.
+        matrices: Shape `(levels, outcomes, targets)`.
+        floors: Shape `(levels, targets)`.
+        correlation: That of the errors behind the floors.
+    """
+
+    mean: Array
+    shots: Array
+    matrices: Array
+    floors: Array
+    correlation: Array
+
+    def at(self, shots: float) -> Weights:
+        """Return the weights for rows with these shots."""
+        level = min(int(np.searchsorted(self.shots, shots * (1 - 1e-9))), len(self.shots) - 1)
+        floors = self.floors[level, None]
+        return Weights(self.matrices[level], np.zeros_like(floors), floors, self.correlation)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Counted rows under a solver, whose levels of shots are multiples of `anchor`."""
+
+    solver: Solver
+    anchor: float
+    frequencies: Array
+    shots: Array
+
+    def values(self) -> Array:
+        """Return the estimates `(rows, targets)`."""
+        return self._gather([self.frequencies[rows] @ w.matrix for rows, w in self._levels()])
+
+    def variances(self) -> Array:
+        """Return the expected squared error of each estimate."""
+        parts = []
+        for rows, weights in self._levels():
+            frequencies, shots = self.frequencies[rows], self.shots[rows]
+            spread = shot_variances(weights.matrix, self.solver.mean, frequencies, shots)
+            parts.append(spread + weights.floor(frequencies @ weights.matrix))
+        return self._gather(parts)
+
+    def covariances(self, wanted: Array) -> Iterator[tuple[int, Array]]:
+        """Yield the index of each wanted row, and the covariance of its estimates' errors."""
+        for level, weights in self._levels():
+            rows = np.arange(len(wanted))[level][wanted[level]]
+            smooth = _smoothed(self.frequencies[rows], self.solver.mean, self.shots[rows])
+            floors = np.sqrt(weights.floor(self.frequencies[rows] @ weights.matrix))
+            for row, chances, floor in zip(rows, smooth, floors, strict=True):
+                centred = weights.matrix - chances @ weights.matrix
+                spread = centred.T * chances @ centred / self.shots[row]
+                yield row, spread + floor[:, None] * weights.correlation * floor
+
+    def sensitivity(self) -> float:
+        """Return the spread of a single shot's estimate, in error bars of the sharpest row."""
+        mean, matrix = self.solver.mean, self.solver.at(self.anchor).matrix
+        spread = mean @ (matrix - mean @ matrix) ** 2
+        return float(np.sqrt(spread / (self.variances() + 1e-300)).max())
+
+    def _levels(self) -> Iterator[tuple[Array | slice, Weights]]:
+        if (self.shots == self.anchor).all():
+            yield slice(None), self.solver.at(self.anchor)
+            return
+        anchor = self.anchor if np.isfinite(self.anchor) else 1.0
+        levels = np.rint(np.log(self.shots / anchor) / np.log(SHOT_RATIO))
+        for level in np.unique(levels):
+            yield levels == level, self.solver.at(max(anchor * SHOT_RATIO**level, 1.0))
+
+    def _gather(self, parts: list[Array]) -> Array:
+        if len(parts) == 1:
+            return parts[0]
+        whole = np.empty((len(self.shots), *parts[0].shape[1:]))
+        for (rows, _), part in zip(self._levels(), parts, strict=True):
+            whole[rows] = part
+        return whole
+
+
+def shot_variances(matrix: Array, mean: Array, frequencies: Array, shots: Array) -> Array:
+    """Return the variance that each row's own shots give each estimate."""
+    centred, smooth = matrix - mean @ matrix, _smoothed(frequencies, mean, shots)
+    return (smooth @ centred**2 - (smooth @ centred) ** 2).clip(0) / shots[:, None]
+
+
+def correlation_of(moments: Array) -> Array:
+    """Return a matrix of second moments, scaled to ones on its diagonal."""
+    moments = moments + 1e-300 * np.eye(len(moments))
+    sizes = np.sqrt(np.diag(moments))
+    return moments / sizes / sizes[:, None]
+
+
+def _smoothed(frequencies: Array, mean: Array, shots: Array) -> Array:
+    return frequencies + (mean - frequencies) * (_EXTRA_SHOTS / (shots + _EXTRA_SHOTS))[:, None]

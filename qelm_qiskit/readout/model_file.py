@@ -1,0 +1,107 @@
+"""The file of a readout. `docs/files.md` describes it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
+from qelm_qiskit.data.migrations import readout_from_version_1
+from qelm_qiskit.data.provenance import Provenance
+from qelm_qiskit.quantum.columns import NAMED_FUNCTIONS, Link
+from qelm_qiskit.readout.diagnostics import Diagnostics
+from qelm_qiskit.readout.drift import CountsModel
+from qelm_qiskit.readout.inversion import Inversion
+from qelm_qiskit.readout.linear import WeightTable
+from qelm_qiskit.readout.measurement import Measurement
+from qelm_qiskit.readout.readout import Core, Readout
+from qelm_qiskit.readout.span import Span
+from qelm_qiskit.support.checks import Array, warn
+
+# The entries of each part. Numbers and arrays are stored as the array "part.entry".
+_ENTRIES = {
+    "readout": ("training_labels", "held_out_predictions", "alpha"),
+    "core": ("shots", "polynomials", "calibrated"),
+    "diagnostics": ("singular_values", "noise_floor", "dimension", "state_rank"),
+    "table": ("mean", "shots", "matrices", "floors", "correlation"),
+    "inversion": ("probes", "labels", "coefficients", "remainder"),
+    "measurement": ("mean", "directions", "response", "systematic", "fit_noise", "flip_response"),
+    "span": ("normals", "complete"),
+    "counts_model": ("mean", "axes", "spreads", "reach", "floor", "freedom"),
+}
+
+
+def write_readout(readout: Readout, path: PathLike) -> None:
+    """Write a readout. A function that a file cannot name gives way to its linear estimate."""
+    core, names = readout._core, {id(function): name for name, function in NAMED_FUNCTIONS.items()}
+    links = [link for link in core.links if id(link.function) in names]
+    if lost := [readout.target_names[link.targets[0]] for link in core.links if link not in links]:
+        reason = f"A file cannot hold the Python function behind {lost[0]!r}"
+        if core.calibrated:
+            raise ValueError(f"{reason}. Save the dataset, and train on it again.")
+        warn(f"{reason}, so the saved readout gives a linear estimate, with wider error bars.")
+        core = core._replace(polynomials=None)
+    header = {
+        "method": readout.method,
+        "description": readout.description,
+        "target_names": readout.target_names,
+        "warnings": readout.warnings,
+        "injections": readout.injections,
+        "outcomes": readout.outcomes,
+        "provenance": readout.provenance and readout.provenance.to_json(),
+        "links": [(link.targets, link.columns, names[id(link.function)]) for link in links],
+    }
+    solver = core.solver
+    parts = {"readout": readout, "core": core, "diagnostics": readout.diagnostics}
+    parts |= {"span": core.span, "counts_model": core.counts_model}
+    if isinstance(solver, Inversion):
+        parts |= {"inversion": solver, "measurement": solver.measurement}
+    else:
+        parts["table"] = solver
+    arrays = {
+        f"{name}.{entry}": getattr(part, entry)
+        for name, part in parts.items()
+        for entry in (() if part is None else _ENTRIES[name])
+    }
+    write_archive(path, "Readout", header, arrays)
+
+
+def read_readout(path: PathLike) -> Readout:
+    """Read a readout of any format version."""
+    with read_archive(path, "Readout") as (header, arrays):
+        if header["version"] == 1:
+            header, arrays = readout_from_version_1(header, arrays)
+        parts = {name: _part(name, arrays) for name in _ENTRIES}
+        if table := parts["table"]:
+            solver: Any = WeightTable(**table)
+        else:
+            solver = Inversion(
+                header["method"], Measurement(**parts["measurement"]), **parts["inversion"]
+            )
+        core = Core(
+            solver=solver,
+            links=tuple(
+                Link(tuple(a), tuple(b), NAMED_FUNCTIONS[f]) for a, b, f in header["links"]
+            ),
+            span=Span(**parts["span"]) if parts["span"] else None,
+            counts_model=CountsModel(**parts["counts_model"]) if parts["counts_model"] else None,
+            **parts["core"],
+        )
+        return Readout(
+            method=header["method"],
+            description=header["description"],
+            target_names=tuple(header["target_names"]),
+            diagnostics=Diagnostics(**parts["diagnostics"]),
+            warnings=tuple(header["warnings"]),
+            injections=header["injections"],
+            outcomes=header["outcomes"] and tuple(header["outcomes"]),
+            provenance=header["provenance"] and Provenance.from_json(header["provenance"]),
+            _core=core,
+            **parts["readout"],
+        )
+
+
+def _part(name: str, arrays: Mapping[str, Array]) -> dict[str, Any]:
+    """Return a part's entries, with None for those left out, or nothing if it is not there."""
+    found: dict[str, Any] = {entry: arrays.get(f"{name}.{entry}") for entry in _ENTRIES[name]}
+    if all(value is None for value in found.values()):
+        return {}
+    return {k: v if v is None or v.ndim or k == "alpha" else v.item() for k, v in found.items()}
