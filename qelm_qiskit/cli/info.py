@@ -65,6 +65,27 @@ def _readout(path: Path) -> Description:
     return Description({"method": readout.method, "targets": names}, sentences, record)
 
 
+def _estimates(path: Path) -> Description:
+    result = qelm.Estimates.load(path)
+    sentences = []
+    for index, data in enumerate(result.datasets):
+        names = [name for name, at in zip(result.names, result.sources, strict=True) if at == index]
+        sentences += [f"The estimates of {', '.join(names)} come from one measurement."]
+        sentences += describe_data(data).sentences
+    sentences.append(
+        "The readout was fitted to the calibration rows. Error bars are root mean squared errors "
+        "that include the shots, the calibration and any bias."
+    )
+    figures = {
+        "targets": list(result.names),
+        "rows": len(result),
+        "measurements": len(result.datasets),
+    }
+    return Description(
+        {**figures, "all_executions": result.executions}, sentences, result.data.provenance
+    )
+
+
 def _reservoir(path: Path) -> Description:
     reservoir = qelm.Reservoir.load(path)
     figures = {
@@ -99,6 +120,7 @@ def _folder(path: Path) -> Description:
 # By the `kind` in a file's header. A new kind of file needs one more entry.
 _DESCRIBERS: dict[str, Callable[[Path], Description]] = {
     "Dataset": lambda path: describe_data(qelm.Dataset.load(path)),
+    "Estimates": _estimates,
     "Readout": _readout,
     "Reservoir": _reservoir,
     "Experiment": lambda path: _folder(path.parent),

@@ -51,7 +51,6 @@ def with_flags(message: str) -> str:
     """Return a message of the library with its keywords spelled as options."""
     flags = {
         "resubmit=True": "--resubmit",
-        "calibration=False": "--calibration off",
         "partial=True": "--partial",
         "copies='max'": "--copies max",
         "initial_layout": "--initial-layout",

@@ -103,9 +103,9 @@ class Goals:
             [evaluate_target(part, data.states, len(data))[0] for part, _ in self.parts]
         )
 
-    def on_states(self, states: Array, fitted: Array) -> Array:
-        """Return every column on other states, taking those of plain labels from `fitted`."""
-        values = fitted.copy()
+    def on_states(self, states: Array) -> Array:
+        """Return every column on other states, with NaN for plain labels."""
+        values = np.full((len(states), len(self.degrees)), np.nan)
         if functions := [part for part, degrees in self.parts if not np.isnan(degrees).any()]:
             values[:, ~np.isnan(self.degrees)] = evaluate_target(functions, states, len(states))[0]
         return values

@@ -50,15 +50,7 @@ class Measurement(NamedTuple):
         return bool(self.fit_noise.max(initial=0) <= _ROUNDING_NOISE)
 
 
-class Fitted(NamedTuple):
-    """A measurement, with maps to its features from a table of states and from coefficients."""
-
-    measurement: Measurement
-    features: Callable[[Array], Array]
-    coefficients: Callable[[Array], Array]
-
-
-def fit_calibration(calibration: Calibration) -> Fitted:
+def fit_calibration(calibration: Calibration) -> Measurement:
     """Fit calibration rows. Their features are orthogonal, so least squares is an average."""
     variables, copies = 4**calibration.num_inputs, calibration.injections
     mean = calibration.frequencies.mean(axis=0)
@@ -71,9 +63,8 @@ def fit_calibration(calibration: Calibration) -> Fitted:
         symmetrise(part, variables, copies)[:, 1:] for part in (forms, forms * (1 - kept))
     )
     basis = decompose(response).left
-    units = _monomial_units(calibration.num_inputs, copies)[1:]
     noise = np.mean(1 / calibration.shots) / len(calibration)
-    measurement = Measurement(
+    return Measurement(
         mean=mean,
         directions=scale[:, None] * basis,
         response=basis.T @ response,
@@ -81,19 +72,18 @@ def fit_calibration(calibration: Calibration) -> Fitted:
         fit_noise=np.full(basis.shape[1], max(noise, _ROUNDING_NOISE)),
         flip_response=basis.T @ flipped if calibration.flips.any() else None,
     )
-    return Fitted(measurement, lambda table: table[:, 1:] * units, lambda c: c[1:] / units[:, None])
 
 
 def polynomials_from_corners(labels: Array, num_inputs: int, injections: int) -> Array:
     """Return the coefficients on monomials of targets with these labels on calibration rows."""
     forms = symmetrise(_average_over_corners(labels), 4**num_inputs, injections)
-    return (forms * _monomial_units(num_inputs, injections)).T
+    return (forms * monomial_units(num_inputs, injections)).T
 
 
 def fit_states(
     frequencies: Array, shots: Array, features: Array, num_states: int, systematic: float = 0.0
-) -> Fitted:
-    """Fit rows with known states by weighted least squares.
+) -> tuple[Measurement, Callable[[Array], Array]]:
+    """Fit rows with known states by weighted least squares. Return the map to `z` too.
 
     Args:
         frequencies: Shape `(rows, outcomes)`.
@@ -136,9 +126,7 @@ def fit_states(
         systematic=excess,
         fit_noise=np.maximum(shot_noise / rows + excess / num_states, _ROUNDING_NOISE),
     )
-    return Fitted(
-        measurement, lambda table: (table - origin) @ whiten, lambda c: (whiten * spreads).T @ c
-    )
+    return measurement, lambda table: (table - origin) @ whiten
 
 
 def _systematic_error(
@@ -168,7 +156,7 @@ def _average_over_corners(table: Array) -> Array:
     return tensor.reshape(table.shape[::-1])
 
 
-def _monomial_units(num_inputs: int, injections: int) -> Array:
+def monomial_units(num_inputs: int, injections: int) -> Array:
     """Return the factor from each monomial to its product of `(1, sqrt(3) r)`."""
     units: Array = np.ones((1, 1))
     for _ in range(num_inputs):

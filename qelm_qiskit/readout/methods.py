@@ -12,7 +12,7 @@ from qelm_qiskit.readout.folds import Rows, row_folds
 from qelm_qiskit.readout.goals import Goals
 from qelm_qiskit.readout.inversion import WORTHWHILE_GAIN, Inversion
 from qelm_qiskit.readout.linear import Solver, WeightTable, correlation_of, shot_variances
-from qelm_qiskit.readout.measurement import fit_calibration, fit_states
+from qelm_qiskit.readout.measurement import fit_calibration, fit_states, monomial_units
 from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Solution, solve_pinv, solve_truncated
 from qelm_qiskit.readout.training_set import TrainingSet
@@ -91,30 +91,29 @@ def fit_inversion(method: str, training: TrainingSet, labels: Array, goals: Goal
     data, rows = training.data, len(training)
     assert data.states is not None and training.states_spectrum is not None
     mean, (features, values, axes) = training.states_spectrum
-    centre, polynomials = labels.mean(axis=0), features.T @ (labels - labels.mean(axis=0))
     sample = np.linspace(0, rows - 1, min(rows, _MAX_TRAINING_PROBES), dtype=int)
-    remainder = ((labels - centre - features @ polynomials) ** 2).sum(axis=0)
-    remainder *= (rows + len(values)) / max(rows - len(values) - 1, 1) / rows
-
-    if goals is None:
-        probes, wanted = features[sample], centre + features[sample] @ polynomials
-    else:
+    probes, exact = features[sample], np.full((len(sample), labels.shape[1]), np.nan)
+    if goals is not None:
         states = _probes_within(training, data.states[sample], goals)
-        probes = (monomials(states, data.injections) - mean) @ (axes / values)
-        wanted = goals.on_states(states, centre + probes @ polynomials)
-        remainder *= np.isnan(goals.degrees)
+        probes, exact = (
+            (monomials(states, data.injections) - mean) @ (axes / values),
+            goals.on_states(states),
+        )
 
     def invert(kept: Array | slice) -> Inversion:
-        num_states = len(np.unique(training.groups[kept]))
-        fit = fit_states(data.frequencies[kept], data.shots[kept], features[kept], num_states)
-        return Inversion(
-            method,
-            fit.measurement,
-            fit.features(probes),
-            wanted.T,
-            fit.coefficients(polynomials),
-            remainder,
+        known, num_states = labels[kept], len(np.unique(training.groups[kept]))
+        measurement, whiten = fit_states(
+            data.frequencies[kept], data.shots[kept], features[kept], num_states
         )
+        # Plain labels have no value at the probes but that of their own fit to the features.
+        own, at_probes = whiten(features[kept]), whiten(probes)
+        centred = own - own.mean(axis=0)
+        slopes = np.linalg.solve(centred.T @ centred, centred.T @ known)
+        residuals = known - own @ slopes
+        wanted = np.where(np.isnan(exact), residuals.mean(axis=0) + at_probes @ slopes, exact)
+        inflation = (len(own) + len(slopes)) / max(len(own) - len(slopes) - 1, 1)
+        remainder = np.isnan(exact[0]) * residuals.var(axis=0) * inflation
+        return Inversion(method, measurement, at_probes, wanted.T, slopes, remainder)
 
     whole = invert(slice(None))
 
@@ -139,13 +138,14 @@ def invert_calibration(method: str, calibration: Calibration, polynomials: Array
     table = np.vstack(
         [table, monomials(extreme_states(calibration.num_inputs, table @ polynomials), degree)]
     )
-    fit, labels = fit_calibration(calibration), (table @ polynomials).T
+    units = monomial_units(calibration.num_inputs, degree)[1:]
+    labels, slopes = (table @ polynomials).T, polynomials[1:] / units[:, None]
     return Inversion(
         method,
-        fit.measurement,
-        fit.features(table),
+        fit_calibration(calibration),
+        table[:, 1:] * units,
         labels,
-        fit.coefficients(polynomials),
+        slopes,
         np.zeros(len(labels)),
     )
 
@@ -153,7 +153,7 @@ def invert_calibration(method: str, calibration: Calibration, polynomials: Array
 def _probes_within(training: TrainingSet, known: Array, goals: Goals) -> Array:
     """Return probes for all states, or for the training states' own family if they have one."""
     states = probe_states(goals.num_qubits)
-    values = goals.on_states(states, np.zeros((len(states), len(goals.degrees))))
+    values = np.nan_to_num(goals.on_states(states))
     states = np.concatenate([states, extreme_states(goals.num_qubits, values)])
     if training.span is None:
         return states

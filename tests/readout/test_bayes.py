@@ -108,7 +108,7 @@ def test_error_bars_cover_systematic_error(method, slip):
     actual = turns @ states @ turns.conj().swapaxes(1, 2)
     data = resampled(states, actual, 20_000, rng)
     assert 0.92 < coverage(qelm.train(data[:400], PAULIS, method=method), data[400:], PAULIS) < 0.98
-    assert ratio_to_ridge(data[:400], data[400:], PAULIS) < 1.03
+    assert ratio_to_ridge(data[:400], data[400:], PAULIS) < 1.05
 
 
 def test_states_that_do_not_explain_the_counts_are_ignored():

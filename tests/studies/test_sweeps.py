@@ -72,7 +72,7 @@ def test_a_cell_does_not_depend_on_the_rest_of_the_grid():
         shots=[None, 1000],
         train_size=[130, 40],
         test_size=30,
-        method=["pinv", "auto"],
+        method=["pinv", "bayes"],
         seeds=[1],
     )
     for injections in (2, 8):
