@@ -165,3 +165,19 @@ def test_a_layout_must_be_connected_only_within_each_part():
     with pytest.raises(ValueError, match=r"\[2, 4\] are not so joined"):
         place(experiment, backend, [1, 2, 0, 4])
     assert place(experiment, backend, [1, 2, 3, 4]).routing_gates > 0
+
+
+def test_a_routed_step_keeps_the_gates_that_stored_readouts_name():
+    step = QuantumCircuit(4)
+    for a, b in [(0, 3), (1, 2), (0, 2), (3, 1), (0, 1)]:
+        step.ry(0.1 + a, a)
+        step.cx(a, b)
+    experiment = feeding(qelm.Reservoir(step, injections=2), trotter(3), [1])
+    assert place(experiment, snapshot("Fez"), [2, 3, 16, 4]).physical_gates == "c79572f546266ab1"
+
+
+def test_each_link_gets_its_own_kind_of_gate():
+    backend = snapshot("CairoV2")
+    circuit = place(feeding(line_reservoir(2), trotter(12, 1), [5, 6]), backend).circuit()
+    assert {"cx", "ecr"} <= set(circuit.count_ops())
+    check_runs_on(circuit, backend)
