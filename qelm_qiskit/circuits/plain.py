@@ -33,7 +33,6 @@ from qelm_qiskit.support.checks import check_type
 
 _NOT_GATES = {"barrier", "delay", "kraus", "measure", "reset", "store"}
 _PLAIN = {*get_standard_gate_name_mapping(), "unitary", *_NOT_GATES}
-_JUMPS = {"break_loop", "continue_loop"}
 # IBM's faster versions, such as measure_2, reset_2 and measure_reset. Aer knows none of them.
 _MID_CIRCUIT = re.compile(r"(measure|reset|measure_reset)(_\d+)?")
 
@@ -59,9 +58,8 @@ def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
             plain = unroll(plain)
         except QiskitError as error:
             raise ValueError(f"circuit must consist of gates with a definition: {error}") from None
-    _fold_constant_angles(plain)
     _check_instructions(plain)
-    return without_final_measurements(plain)
+    return without_final_measurements(_fold_constant_angles(plain))
 
 
 def _without_layout(circuit: QuantumCircuit) -> QuantumCircuit:
@@ -93,7 +91,7 @@ def _check_no_variables(circuit: QuantumCircuit) -> None:
         )
 
 
-def _fold_constant_angles(circuit: QuantumCircuit) -> None:
+def _fold_constant_angles(circuit: QuantumCircuit) -> QuantumCircuit:
     """Make an angle such as `a - a` a number. OpenQASM 3 leaves one for each unused input."""
     for position, instruction in enumerate(circuit.data if circuit.num_parameters else ()):
         if instruction.is_parameterized() and not instruction.is_control_flow():
@@ -102,6 +100,7 @@ def _fold_constant_angles(circuit: QuantumCircuit) -> None:
                 operation = instruction.operation.copy()
                 operation.params = angles
                 circuit.data[position] = instruction.replace(operation)
+    return circuit
 
 
 def _folded(angle: Any) -> Any:
@@ -118,6 +117,10 @@ def _check_instructions(circuit: QuantumCircuit, outer: str | None = None) -> No
             raise ValueError(
                 f"circuit must not nest control flow, got some inside {outer!r}. "
                 "Join conditions with expr.logic_and."
+            )
+        if instruction.name not in _PLAIN and not instruction.is_control_flow():
+            raise ValueError(
+                f"circuit must consist of gates with a definition, got {instruction.name!r}."
             )
         for value in instruction.params:
             if isinstance(value, QuantumCircuit):
@@ -166,15 +169,18 @@ def _inline_own_gates(circuit: QuantumCircuit) -> QuantumCircuit:
                     "circuit must have no box with a duration, got one. Write the wait as a delay."
                 )
             inlined.compose(_inline_own_gates(operation.body), *wires, inplace=True)
-        elif (
-            isinstance(operation, ForLoopOp) and not _JUMPS & operation.blocks[0].count_ops().keys()
-        ):
+        elif operation.name in ("break_loop", "continue_loop"):
+            raise ValueError(
+                f"circuit must not jump out of a loop's turn, got {operation.name}. Use a while "
+                "loop with that condition."
+            )
+        elif isinstance(operation, ForLoopOp):
             indices, index, body = operation.params
             for value in indices:  # Written out, a loop can be computed exactly.
                 turn = body.assign_parameters({index: value}) if index in body.parameters else body
                 inlined.compose(_inline_own_gates(turn), *wires, inplace=True)
         elif instruction.is_control_flow():
-            blocks = [_inline_own_gates(block) for block in operation.blocks]
+            blocks = [_fold_constant_angles(_inline_own_gates(block)) for block in operation.blocks]
             inlined.append(instruction.replace(operation.replace_blocks(blocks)))
         elif _is_plain(instruction):
             inlined.append(instruction)

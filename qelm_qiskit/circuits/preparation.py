@@ -15,6 +15,7 @@ from qiskit.transpiler.passes import RemoveResetInZeroState
 
 from qelm_qiskit.circuits.frozen import FrozenCircuit
 from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.light_cone import touched_qubits
 from qelm_qiskit.circuits.plain import plain_circuit
 from qelm_qiskit.circuits.reduced_states import reduced_states
 from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
@@ -56,7 +57,7 @@ class Preparation:
         if "reset" in plain.count_ops():
             plain = RemoveResetInZeroState()(plain)
         qubits = _checked_qubits(circuit, qubits)
-        _warn_of_idle_qubits(circuit, qubits)
+        _warn_of_idle_qubits(plain, qubits)
         values = select_columns(_checked_values(circuit, values), circuit, plain)
         vars(self).update(circuit=plain, qubits=qubits, values=frozen_copy(values, float))
 
@@ -73,10 +74,7 @@ class Preparation:
         values = np.atleast_2d(self.values[index])
         if values.ndim != 2 or not len(values):
             raise ValueError(f"index must select at least one row, got {describe(index)}.")
-        part = copy.copy(self)
-        vars(part).pop("states", None)
-        vars(part).update(values=frozen_copy(values))
-        return part
+        return _changed(self, values=frozen_copy(values))
 
     def __repr__(self) -> str:
         return (
@@ -89,6 +87,37 @@ def preparation_in_order(circuit: QuantumCircuit, qubits: Any, values: Array) ->
     """Return a preparation for values that are known to follow `circuit.parameters`."""
     by_name = dict(zip(circuit.parameters, values.T, strict=True))
     return Preparation(circuit, qubits, by_name or values)
+
+
+def without_idle_qubits(preparation: Preparation) -> Preparation:
+    """Drop qubits that are neither fed in nor acted on, as most of a transpiled circuit's are."""
+    circuit = preparation.circuit
+    kept = sorted(_active_qubits(circuit).union(preparation.qubits))
+    if len(kept) == circuit.num_qubits:
+        return preparation
+    qubits = [circuit.qubits[index] for index in kept]
+    narrow = QuantumCircuit(qubits, circuit.clbits, *circuit.cregs)
+    for instruction in circuit.data:
+        on = [qubit for qubit in instruction.qubits if qubit in qubits]
+        if len(on) == len(instruction.qubits):
+            narrow.append(instruction)
+        elif on:  # Only a barrier can span both used and idle qubits.
+            narrow.barrier(on)
+    values = select_columns(preparation.values, circuit, narrow)
+    return _changed(
+        preparation,
+        circuit=narrow,
+        qubits=tuple(map(kept.index, preparation.qubits)),
+        values=values,
+    )
+
+
+def _changed(preparation: Preparation, **fields: Any) -> Preparation:
+    """Return a copy with other fields, which need no checks."""
+    changed = copy.copy(preparation)
+    vars(changed).pop("states", None)
+    vars(changed).update(fields)
+    return changed
 
 
 def select_columns(values: Array, source: QuantumCircuit, circuit: QuantumCircuit) -> Array:
@@ -156,14 +185,14 @@ def _checked_qubits(circuit: QuantumCircuit, qubits: Any) -> tuple[int, ...]:
     return indices
 
 
+def _active_qubits(circuit: QuantumCircuit) -> set[int]:
+    waits = ("barrier", "delay")
+    return touched_qubits(entry for entry in located(circuit) if entry[0].name not in waits)
+
+
 def _warn_of_idle_qubits(circuit: QuantumCircuit, qubits: tuple[int, ...]) -> None:
     """Point out a likely slip: a transpiled circuit has its state on other qubits than it had."""
-    active = {
-        qubit
-        for instruction, on in located(circuit)
-        if instruction.name not in ("barrier", "delay", "measure")
-        for qubit in on
-    }
+    active = _active_qubits(circuit)
     idle = [qubit for qubit in qubits if qubit not in active]
     if idle and not active.issubset(qubits):
         warn(

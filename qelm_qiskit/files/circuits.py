@@ -20,6 +20,8 @@ _CONVERT = (
 # What to do, by what the parser says.
 _WAYS_OUT = {
     r"divides integers": "Write one of the two numbers with a decimal point.",
+    r"must save their result": "Write c = measure q; with a declared bit c, or delete the line.",
+    r"Calibration|measure_2|reset_2": "Write plain measure and reset, and delete any defcal.",
     r"'gphase' is not defined": "OpenQASM 2 has no gphase. Delete the line: it changes no result.",
     r"unable to find '|non-stdgates": (
         "Only qelib1.inc (OpenQASM 2) and stdgates.inc (OpenQASM 3) are built in. Copy the gate "

@@ -16,6 +16,7 @@ from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.preparation import without_idle_qubits
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.provenance import Layout
@@ -194,6 +195,13 @@ def place_together(
         experiments = [
             Experiment(reservoir, each.inputs, purify=True)
             if each.preparation_kind == "pure"
+            else each
+            for each in experiments
+        ]
+    if pass_manager is None and initial_layout is None:  # Those go by the circuit's own numbering.
+        experiments = [
+            Experiment(reservoir, without_idle_qubits(each.preparation))
+            if each.preparation_kind == "own"
             else each
             for each in experiments
         ]

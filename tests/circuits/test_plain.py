@@ -96,13 +96,18 @@ def test_unusual_circuits_run_on_every_backend(extend):
 
 
 def test_physical_qubits_run_on_every_backend():
-    circuit = qasm3.loads('include "stdgates.inc"; ry(0.9) $1; cry(1.3) $1, $0;')
-    check_every_backend(qelm.Preparation(circuit, [1]), oracle.prepared_state(start(), [0]))
+    circuit = qasm3.loads('include "stdgates.inc"; ry(0.9) $40; cry(1.3) $40, $7; barrier;')
+    check_every_backend(qelm.Preparation(circuit, [40]), oracle.prepared_state(start(), [0]))
 
 
 def timed_box(circuit):
     with circuit.box(duration=160, unit="dt"):
         circuit.x(0)
+
+
+def jump(circuit):
+    with circuit.for_loop(range(3)), circuit.if_test((0, 1)):
+        circuit.break_loop()
 
 
 def variable_in_a_branch(circuit):
@@ -117,6 +122,8 @@ def variable_in_a_branch(circuit):
         (variable_in_a_branch, "no classical variables, got inner"),
         (lambda c: c.delay(c.add_stretch("gap"), 0), "fixed length, got the stretch gap"),
         (lambda c: c.delay(Parameter("t"), 0, unit="us"), "fixed length, got one of t"),
+        (jump, "got break_loop. Use a while loop"),
+        (lambda c: c.save_statevector(), "with a definition, got 'save_statevector'"),
         (timed_box, "no box with a duration"),
     ],
 )
