@@ -1,6 +1,6 @@
 """What a circuit does with its classical bits."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Clbit, Qubit
@@ -8,13 +8,29 @@ from qiskit.circuit.classical import expr
 
 
 def append_with_fresh_bits(
-    circuit: QuantumCircuit, part: QuantumCircuit, wires: Sequence[int]
+    circuit: QuantumCircuit,
+    part: QuantumCircuit,
+    wires: Sequence[int],
+    rename: Callable[[str], str] | None = None,
 ) -> None:
-    """Append `part` on classical bits of its own, which read zero as they do when it runs alone."""
-    start = circuit.num_clbits
-    if part.num_clbits:
-        circuit.add_register(ClassicalRegister(part.num_clbits, f"preparation_bits{start}"))
-    circuit.compose(part, wires, circuit.clbits[start:], inplace=True)
+    """Append `part` on classical bits of its own, which read zero as they do when it runs alone.
+
+    Each of its registers, which branches may test as a whole, gets a new one. `rename` gives the
+    new name for an old one, and by default they are numbered.
+    """
+    fresh: dict[Clbit, Clbit] = {}
+    loose = [bit for bit in part.clbits if not part.find_bit(bit).registers]
+    registers = [(register.name, list(register)) for register in part.cregs]
+    for old, bits in [*registers, ("bits", loose)]:
+        name = rename(old) if rename else f"preparation_bits{len(circuit.cregs)}"
+        if fresh.keys().isdisjoint(bits):
+            register = ClassicalRegister(len(bits), name)
+        else:
+            register = ClassicalRegister(name=name, bits=[fresh.get(bit, Clbit()) for bit in bits])
+        if bits:
+            circuit.add_register(register)
+        fresh.update(zip(bits, register, strict=True))
+    circuit.compose(part, wires, [fresh[bit] for bit in part.clbits], inplace=True)
 
 
 def classical_bits(instruction: CircuitInstruction) -> set[Clbit]:

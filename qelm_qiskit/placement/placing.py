@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import ClassicalRegister, QuantumCircuit
+from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager, Target, TranspilerError
 
@@ -131,13 +131,8 @@ class Placement:
         """Return all copies as one circuit on the whole device."""
         whole = QuantumCircuit(self.chip.target.num_qubits, name="qelm")
         for index, copy in enumerate(self.copies):
-            start = whole.num_clbits
-            for register in copy.circuit.cregs:
-                whole.add_register(
-                    ClassicalRegister(len(register), _register_name(register.name, index))
-                )
             part = copy.circuit if scheduled else copy.unscheduled
-            whole.compose(part, copy.qubits, range(start, whole.num_clbits), inplace=True)
+            append_with_fresh_bits(whole, part, copy.qubits, partial(_register_name, copy=index))
         if self.chip.reset != "reset":
             reset = self.chip.target.operation_from_name(self.chip.reset)
             for index, entry in enumerate(whole.data):

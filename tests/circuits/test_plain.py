@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit, qasm3, qpy
+from qiskit import ClassicalRegister, QuantumCircuit, qasm3, qpy
 from qiskit.circuit import Parameter
 from qiskit.circuit.classical import expr
 from qiskit.providers.fake_provider import GenericBackendV2
@@ -71,11 +71,28 @@ def branch_in_a_loop(odd, usual):
     usual.crx(1.0, 1, 0)
 
 
+def branches_on_registers(odd, usual):
+    pair = ClassicalRegister(2)
+    overlap = ClassicalRegister(bits=[pair[1], odd.clbits[0]])
+    odd.add_register(pair, overlap)
+    odd.measure(1, pair[1])
+    with odd.if_test((pair, 2)):
+        odd.rx(0.5, 0)
+    with odd.if_test((overlap, 1)):
+        odd.ry(0.8, 0)
+    usual.measure(1, 0)
+    usual.crx(0.5, 1, 0)
+    usual.cry(0.8, 1, 0)
+
+
 def check_every_backend(inputs, state):
     expected = oracle.probabilities(RESERVOIR, [state])
     device = GenericBackendV2(4, control_flow=True, noise_info=False, seed=1)
     routes = [{"backend": backend} for backend in (None, AerSimulator(), device)]
-    for options in [*routes, {"sampler": AerSampler(seed=1)}]:
+    for options in [
+        *routes,
+        *({"sampler": AerSampler(seed=1), "backend": on} for on in (None, device)),
+    ]:
         counts = qelm.run(
             RESERVOIR, inputs, shots=1000, seed=1, calibration=False, **options
         ).counts
@@ -86,7 +103,15 @@ def check_every_backend(inputs, state):
 
 
 @pytest.mark.parametrize(
-    "extend", [boxes, mixed_units, cancelled_angles, fast_measure_and_reset, branch_in_a_loop]
+    "extend",
+    [
+        boxes,
+        mixed_units,
+        cancelled_angles,
+        fast_measure_and_reset,
+        branch_in_a_loop,
+        branches_on_registers,
+    ],
 )
 def test_unusual_circuits_run_on_every_backend(extend):
     odd, usual = start(), start()
