@@ -58,7 +58,8 @@ def tables_to_read(rows: int) -> dict[str, tuple[pd.DataFrame, dict[str, str]]]:
         "semicolons and decimal commas": (full, {"sep": ";", "decimal": ","}),
         "frequencies": (front.assign(shots=4096).join(counts / 4096), {}),
         "one outcome in each row": (long, {}),
-        "with a row of totals, read cell by cell": (pd.concat([full, total]), {}),
+        "with a row of totals": (pd.concat([full, total]), {}),
+        "with a late gap in a label": (full.assign(z=full["z"][:-1]), {}),
     }
 
 

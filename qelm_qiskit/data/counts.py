@@ -122,6 +122,10 @@ def _parse_key(key: Any) -> tuple[int, int | None]:
     )
 
 
+def _is_number(value: Any) -> bool:
+    return np.isscalar(value) and np.asarray(value).dtype.kind in "iuf"
+
+
 def _count_dictionaries(results: Sequence[Mapping[Any, Any]], num_bits: int | None) -> Array:
     parsed = {key: _parse_key(key) for key in set().union(*results)}
     widths = {width for _, width in parsed.values() if width is not None}
@@ -143,7 +147,7 @@ def _count_dictionaries(results: Sequence[Mapping[Any, Any]], num_bits: int | No
             )
         values = np.array(list(result.values()))
         if values.dtype.kind not in "iuf" or values.ndim != 1:
-            key = next(key for key in result if not isinstance(result[key], int | float))
+            key = next(key for key in result if not _is_number(result[key]))
             raise ValueError(
                 f"counts must be numbers, got {describe(result[key])} in row {row} for {key!r}."
             )

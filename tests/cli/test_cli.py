@@ -170,6 +170,16 @@ def test_the_model_knows_outcomes_that_never_occurred():
     assert json.loads(first.stdout) == json.loads(second.stdout)
 
 
+def test_options_join_registers_and_settle_percentages():
+    registers = {name: {"samples": [k], "num_bits": 1} for name, k in (("a", "0x1"), ("b", "0x0"))}
+    Path("job.json").write_text(json.dumps({"results": [{"data": registers}]}))
+    output("export job.json --register b --register a -o joined.csv")
+    assert pd.read_csv("joined.csv")["10"].tolist() == [1]
+    Path("shares.csv").write_text("0,1\n47,53\n")
+    output("export shares.csv --shots 1000 --percent -o scaled.csv")
+    assert pd.read_csv("scaled.csv")["0"].tolist() == [470]
+
+
 def test_warnings_stay_out_of_the_csv():
     output("train counts.csv --target z -o model.npz")
     Path("noted.csv").write_bytes(Path("counts.csv").read_bytes() + b"Checked on Monday\n")

@@ -14,7 +14,14 @@ def test_a_long_table(read):
 
 
 @pytest.mark.parametrize(
-    "header", ["Measurement outcome,Frequency", "bitstring,counts", "state,count", ",count"]
+    "header",
+    [
+        "Measurement outcome,Frequency",
+        "bitstring,counts",
+        "state,count",
+        ",count",
+        "Basis state,Counts (of 1000)",
+    ],
 )
 def test_a_histogram(read, header):
     data = read(f"{header}\n00,480\n01,20\n10,30\n11,470\n")

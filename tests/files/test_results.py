@@ -64,6 +64,8 @@ def test_json_with_ids_labels_and_unseen_outcomes(read):
     [
         ('[{"00": 1, "00": 2}]', "'00' is a duplicate"),
         ('[{"00": 1}, {"01": null}]', "row 1 for '01'"),
+        ('[{"00": true}]', "row 0 for '00'"),
+        ('[{"counts": {"00": 0.5, "01": 0.5}, "shots": -4}]', "shots must be"),
         ('[{"00": 1}, {"01": -1}]', r"Row 1 \(from 0\), outcome '01'"),
         ('[{"00": 1}, {"1": 1}]', "same number of bits"),
         ('[{"001": 1}]', r"3 bit\(s\), but 2"),
@@ -177,6 +179,10 @@ def experiments(*data, **more):
     [
         (rest(["0x0", "0x3", "0x3", "0x1"]), [[1, 1, 0, 2]]),
         (rest([["0x1", "0x1"], ["0x2", "0x0"]]), [[0, 2, 0, 0], [1, 0, 1, 0]]),
+        (
+            {"results": [{"data": {"c": {"samples": [k]}}} for k in ("0x0", "0x2")]},
+            np.eye(4)[[0, 2]],
+        ),
         (rest(["0x102"], 9), np.eye(512)[[258]]),
         (
             quasi({"00": 0.5, "11": 0.5}, {"00": 0.25, "01": 0.75}, shots=100),

@@ -55,6 +55,7 @@ FORMS = {
     "index": FRAME.to_csv(),
     "quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
     "repeated header": CLEAN.replace("s07", CLEAN.splitlines()[0] + "\ns07"),
+    "header again in capitals": CLEAN.replace("s02", CLEAN.splitlines()[0].upper() + "\ns02"),
     "lost zeros": headed(int),
     "floats": headed(float),
     "decimal": headed(lambda bits: int(bits, 2)),
@@ -114,6 +115,8 @@ def test_ordinary_forms_read_like_the_clean_file(read, form):
         ("channel,0,1,2,3\nid,11,10,01,00\na,5,9,13,7", "both row 1, .* and row 2, "),
         ("sample,0,1,2,3\nrun,11,10,01,00\na,5,9,13,7", "both row 1, .* and row 2, "),
         ("channel,1,2,3,4\nrun,11,10,1,0\na,5,9,13,7", "both row 1, .* and row 2, "),
+        ("Date,2024,3\nz,400,450\n0.5,7,9", "both row 1, .* and row 2, "),
+        ("outcome,1,2,total\n00,60,10,70\n11,41,90,131", "transposed"),
         ("channel,0,1\nid,1,0\na,5,9", "both row 1, .* and row 2, "),
         ("# id,0,1,2\na,1,2,3\n# id,2,1,0\nb,1,2,3", "Row 3 .* another order"),
         ("0,1\n5,6\n#REF!,#REF!\n7,8", "Row 3, column '0' .* got '#REF!'"),
@@ -163,6 +166,7 @@ def test_columns_with_equal_totals_give_a_transposed_table_away(read, rows):
 
 
 def test_states_may_be_named_like_outcomes(read):
+    assert read("id,result,0,1\na,1,90,5\nb,0,3,90").labels["result"].tolist() == [1, 0]
     assert read("state,00,01,10,11\n00,90,5,4,1\n01,3,90,1,6").ids.tolist() == ["00", "01"]
     assert read("state,0,1\n00,90,5\n01,3,90", id_column="state").shots.tolist() == [95, 93]
     assert read("outcome,0,1\n1,90,5\n0,3,90", labels="outcome").shots.tolist() == [95, 93]

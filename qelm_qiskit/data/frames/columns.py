@@ -115,7 +115,7 @@ class Columns:
         if needed is None:
             return np.where(finite, values, np.nan)
         row, index = np.argwhere(~finite)[0]
-        place, cell = self.place(row, columns[index]), self.text(columns[index])[row]
+        place, cell = self.place(row, columns[index]), self.text(columns[index])[row].strip()
         if np.isfinite(readings(cell)).all():
             mark, other = ".," if "." in cell else ",."
             raise ValueError(

@@ -93,7 +93,7 @@ def _unit(
         return None
     raise ValueError(
         f"{place(0, None)} is ambiguous: rows that sum to about 100 may be percentages of the "
-        "shots given, or counts of fewer shots. Give percent=True (--percent) for the first, or "
+        "shots given, or counts of other shots. Give percent=True (--percent) for the first, or "
         "percent=False (--no-percent) for the second."
     )
 

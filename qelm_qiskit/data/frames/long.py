@@ -23,7 +23,7 @@ def long_counts(
         values, values > -1e-12, "a count of 0 or more", lambda i, _: table.place(i, count_column)
     )
     shots_column, shots = read_shots(table, values, options)
-    taken = {outcome_column, shots_column}
+    taken = {outcome_column, count_column, shots_column}
     taken |= {i for i, name in enumerate(table.names) if name.casefold() in COUNT_HEADERS}
     codes, cells = _keys(table, outcome_column)
     id_column = _state_column(table, taken, options.id_column, len(cells) < len(table))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
+_LONG_FRACTION = re.compile(r"-?\d+\.\d{4,}")
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 _WITH_DECIMAL = [
     re.compile(
@@ -18,6 +19,8 @@ def readings(cell: str) -> tuple[float, float]:
     """Return a cell's value with a decimal point, and with a decimal comma. NaN means neither."""
     if cell.isdecimal():
         return float(cell), float(cell)
+    if _LONG_FRACTION.fullmatch(cell):
+        return float(cell), math.nan
     text = cell.strip().removeprefix("'").replace("\N{MINUS SIGN}", "-")
     scale = 100 if text.endswith("%") else 1
     text = _SPACED_THOUSANDS.sub("", text.removesuffix("%").rstrip())

@@ -74,7 +74,7 @@ def outcome_columns(
 
 def long_columns(headers: Sequence[str]) -> tuple[int, int] | None:
     """Return the columns of outcomes and of their counts, in a table with one outcome a row."""
-    folded = [header.casefold() for header in headers]
+    folded = [header.casefold().partition(" (")[0] for header in headers]  # Without a unit.
     counts = [folded.index(name) for name in COUNT_HEADERS if name in folded]
     outcomes = [i for i, header in enumerate(headers) if OUTCOME_HEADER.fullmatch(header)]
     if not outcomes and counts == [1] and folded[0] in ("", "state") and not any(folded[2:]):

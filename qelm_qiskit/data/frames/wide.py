@@ -22,7 +22,7 @@ from qelm_qiskit.data.frames.outcomes import (
     sort_key,
     spell,
 )
-from qelm_qiskit.support.checks import Array, describe, warn
+from qelm_qiskit.support.checks import MAX_SHOTS, Array, describe, warn
 
 TRANSPOSED = (
     "seems to be transposed, with a row for each outcome and a column for each state. Swap its "
@@ -40,7 +40,11 @@ def wide_counts(
     id_column = table.id_column(options.id_column, headers)
     shots_column, shots = read_shots(table, values, options)
     labels = table.labels(options.labels, {id_column, shots_column, *headers})
-    if shots_column is None and options.id_column is None:
+    # A column of shots shows that rows are states. A total can be taken either way.
+    has_shots = (
+        shots_column is not None and table.names[shots_column].lower() not in TOTAL_HEADERS[1:]
+    )
+    if not has_shots and options.id_column is None:
         _check_orientation(table, headers, values, options)
     _check_for_totals(table, columns, values, options.outcomes is None)
     if options.outcomes is None:
@@ -87,7 +91,7 @@ def read_shots(
     if table.text(column, slice(1))[0].lower() == EXACT and len({*table.text(column)}) == 1:
         return column, math.inf
     shots = table.counts([column])
-    valid = (shots >= 1) & is_whole(shots)
+    valid = (shots >= 1) & (shots <= MAX_SHOTS) & is_whole(shots)
     check_cells(shots, valid, "a whole number of shots", lambda row, _: table.place(row, column))
     return column, shots[:, 0]
 
@@ -136,7 +140,8 @@ def _check_orientation(
         if i not in headers and not find_name(name, options.labels):
             cells = table.text(i, slice(64))
             if len({*cells}) == len(cells) > 1 and not any("." in cell for cell in cells):
-                named = OUTCOME_HEADER.fullmatch(name) and is_numeral(plain_outcome(cells[1]))
+                leading = not any(table.names[:i]) and is_numeral(plain_outcome(cells[1]))
+                named = leading and OUTCOME_HEADER.fullmatch(name)
                 transposed = transposed or named or (not sure and has_bit_strings(cells))
     if transposed:
         raise ValueError(

@@ -9,7 +9,6 @@ import numpy as np
 
 from qelm_qiskit.data.frames.options import ID_HEADERS
 from qelm_qiskit.files.results.listing import Listing, UnknownLayoutError, list_dictionaries
-from qelm_qiskit.support.checks import check_real_array
 
 _OUTCOME = re.compile(r"[0-9\s_]+|\s*0[xb][0-9a-f]+\s*", re.IGNORECASE)
 
@@ -40,7 +39,6 @@ def read_dictionaries(content: Any, id_column: str | None) -> Listing:
     if not all(map(_has_counts, filter(None, content))):
         raise UnknownLayoutError
     shots = details.get("labels", {}).pop("shots", None)
-    shots = None if shots is None else check_real_array("shots", shots)
     return replace(list_dictionaries(content), shots=shots, details=details)
 
 

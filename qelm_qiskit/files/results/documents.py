@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
+
 from qelm_qiskit.data.counts import counts_matrix
 from qelm_qiskit.data.dataset import Dataset, table_dataset
 from qelm_qiskit.data.frames.frequencies import as_counts
@@ -17,9 +19,9 @@ from qelm_qiskit.data.provenance import SHUFFLED_MARK
 from qelm_qiskit.files.results.dictionaries import read_dictionaries
 from qelm_qiskit.files.results.legacy import read_experiments, read_quasi_distributions
 from qelm_qiskit.files.results.listing import Listing, UnknownLayoutError
-from qelm_qiskit.files.results.sampler import encoded_bits, executor_bits, sample_bits
+from qelm_qiskit.files.results.sampler import encoded_bits, executor_bits, read_samples
 from qelm_qiskit.files.tables.cells import decode
-from qelm_qiskit.support.checks import check_size, describe
+from qelm_qiskit.support.checks import check_shots, check_size, describe
 
 _LAYOUTS = (
     'a list of count dictionaries such as [{"00": 60, "11": 40}]; such dictionaries by id, or '
@@ -42,6 +44,9 @@ def read_result(
         if SHUFFLED_MARK in text:
             raise ValueError("its rows were shuffled by submit. Use collect on that run's folder.")
         listing = _listing(content, registers, options.id_column)
+        shots: Any = options.shots
+        if shots is None and listing.shots is not None:
+            shots = np.array([*map(check_shots, listing.shots)])
         values, outcomes = listing.values, options.outcomes or listing.outcomes
         if outcomes is not None:
             values = with_unseen(values, listing.seen, outcomes, complete=False)[0]
@@ -62,7 +67,6 @@ def read_result(
         outcome = "" if column is None else f", outcome {spell([names[column]], bits)[1:-1]}"
         return f"Row {row} (from 0){outcome} of {source}"
 
-    shots = listing.shots if options.shots is None else options.shots
     return table_dataset(as_counts(values, shots, options.percent, place), names, **listing.details)
 
 
@@ -78,11 +82,11 @@ def _listing(content: Any, registers: Sequence[str] | None, id_column: str | Non
             return _listing([job["__value__"] for job in jobs], registers, id_column)
         case [{"results": [{"data": dict(data)}, *_]}, *_]:
             items = [item for job in jobs for item in job["results"]]
-            if not any(isinstance(part, dict) and "samples" in part for part in data.values()):
-                if "shots" in items[0] or "counts" in data:
-                    return read_experiments(items, registers)
-                raise UnknownLayoutError
-            pubs = [sample_bits(item["data"], registers) for item in items]
+            if any(isinstance(part, dict) and "samples" in part for part in data.values()):
+                return read_samples([item["data"] for item in items], registers)
+            if "shots" in items[0] or "counts" in data:
+                return read_experiments(items, registers)
+            raise UnknownLayoutError
         case [{"schema_version": str(), "data": list()}, *_]:
             pubs = [bits for job in jobs for bits in executor_bits(job, registers)]
         case [{"__type__": _}, *_] | [[{"__type__": _}, *_], *_]:

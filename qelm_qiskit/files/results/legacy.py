@@ -7,7 +7,6 @@ from typing import Any
 
 from qelm_qiskit.data.counts import counts_matrix
 from qelm_qiskit.files.results.listing import Listing, choose_registers, list_dictionaries
-from qelm_qiskit.support.checks import check_real_array
 
 
 def read_quasi_distributions(results: Sequence[Mapping[str, Any]], encoded: bool) -> Listing:
@@ -19,12 +18,13 @@ def read_quasi_distributions(results: Sequence[Mapping[str, Any]], encoded: bool
             "it holds mitigated quasi-probabilities, from which the counts cannot be recovered. "
             "Use a result of resilience_level=0: training undoes readout error anyway."
         )
-    keys = set().union(*rows)
-    listing = list_dictionaries(rows, decimal=encoded or len({*map(len, keys)}) > 1)
+    # The bit strings of one circuit would all have one length.
+    decimal = encoded or any(len({*map(len, row)}) > 1 for row in rows)
+    listing = list_dictionaries(rows, decimal)
     shots = [record.get("shots") for record in records]
     if len(shots) != len(rows) or None in shots:
         return listing
-    return replace(listing, shots=check_real_array("shots", shots))
+    return replace(listing, shots=shots)
 
 
 def read_experiments(

@@ -31,7 +31,7 @@ class Listing:
     values: Array
     width_shown: bool = True
     outcomes: tuple[str, ...] | None = None
-    shots: Array | None = None
+    shots: Sequence[Any] | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
 
     @property

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from qiskit.primitives import BitArray
 
-from qelm_qiskit.data.counts import check_counts_size
-from qelm_qiskit.files.results.listing import choose_registers
+from qelm_qiskit.data.counts import check_counts_size, counts_matrix
+from qelm_qiskit.files.results.listing import Listing, choose_registers
 from qelm_qiskit.support.checks import MAX_BYTES, Array
 
 _FLIPS = "measurement_flips."
@@ -32,19 +32,27 @@ def encoded_bits(node: Any, registers: Sequence[str] | None) -> list[BitArray]:
     return [_encoded_array(node)]
 
 
-def sample_bits(data: Mapping[str, Any], registers: Sequence[str] | None) -> BitArray:
-    """Return the shots of one PUB, from the hexadecimal samples of the REST interface."""
-
-    def register(name: str) -> BitArray:
-        samples, num_bits = np.array(data[name]["samples"], str), data[name]["num_bits"]
-        check_counts_size(1, num_bits)
-        distinct, codes = np.unique(samples, return_inverse=True)
-        if not all(text.startswith("0x") and int(text, 16) < 2**num_bits for text in distinct):
-            raise ValueError(f"its samples must be hexadecimal numbers of {num_bits} bit(s).")
-        packed = BitArray.from_samples(distinct.tolist(), num_bits).array
-        return BitArray(packed[codes.reshape(samples.shape)], num_bits)
-
-    return _joined(list(data), registers, register)
+def read_samples(pubs: Sequence[Mapping[str, Any]], registers: Sequence[str] | None) -> Listing:
+    """Return the counts of the hexadecimal samples that the REST interface gives for each PUB."""
+    rows, width_shown = [], True
+    for data in pubs:
+        outcomes: Any = 0
+        width = 0
+        for name in choose_registers(list(data), registers):
+            if not width_shown and width:
+                raise ValueError("its registers cannot be joined without their num_bits.")
+            distinct, codes = np.unique(np.array(data[name]["samples"], str), return_inverse=True)
+            values = [int(text, 16) if text.startswith("0x") else -1 for text in distinct]
+            width_shown &= "num_bits" in data[name]
+            num_bits = data[name].get("num_bits", max(1, max(values).bit_length()))
+            check_counts_size(1, width + num_bits)
+            if not 0 <= min(values) <= max(values) < 2**num_bits:
+                raise ValueError(f"its samples must be hexadecimal numbers of {num_bits} bit(s).")
+            outcomes, width = outcomes + (np.array(values)[codes] << width), width + num_bits
+        for shots in outcomes.reshape(-1, outcomes.shape[-1]):
+            counts = zip(*np.unique(shots, return_counts=True), strict=True)
+            rows.append({f"{k:0{width}b}" if width_shown else hex(k): n for k, n in counts})
+    return Listing(counts_matrix(rows), width_shown)
 
 
 def executor_bits(result: Mapping[str, Any], registers: Sequence[str] | None) -> list[BitArray]:

@@ -12,6 +12,7 @@ from qelm_qiskit.data.frames.options import ID_HEADERS, FrameOptions
 from qelm_qiskit.data.frames.outcomes import (
     OUTCOME_HEADER,
     has_bit_strings,
+    is_numeral,
     long_columns,
     name_outcomes,
     outcome_columns,
@@ -62,6 +63,18 @@ def _names_ids(names: Sequence[str]) -> bool:
     return any(name.strip().casefold() in ID_HEADERS for name in names)
 
 
+def _folded(cells: list[str]) -> set[str]:
+    return {name.casefold() for name in header_names(cells)}
+
+
+def _heads_numbers(cells: list[str], below: Sequence[Row]) -> bool:
+    """Return whether a row has a word above a number, as no row of data would."""
+    numeric = {i for _, row in below for i, cell in enumerate(row) if is_number(cell)}
+    return any(
+        i in numeric and cell.strip() and not is_number(cell) for i, cell in enumerate(cells)
+    )
+
+
 def _evident(headers: Collection[str], options: FrameOptions) -> bool:
     with suppress(ValueError):
         return name_outcomes(list(headers), own_names(options.outcomes or ())).evident
@@ -73,9 +86,8 @@ def _check_for_other_header(
 ) -> None:
     """Refuse a row that may be the first of counts, below a header that names no outcomes."""
     names, below = header_names(rows[index][1]), rows[index + 1 :][:_NEARBY_ROWS]
-    numeric = {i for _, row in below for i, cell in enumerate(row) if is_number(cell)}
-    words = {i for i, name in enumerate(names) if name and not is_number(name)}
-    worded = _names_ids(names) or bool(words & (numeric | headers.keys()))
+    spelled = not all(is_number(names[i]) for i in headers)
+    worded = _names_ids(names) or spelled or _heads_numbers(names, below)
     evident = _evident(headers.values(), options)
     above = header_names(rows[index - 1][1]) if index else []
     # A row above with a cell for every outcome may be the true header, so both signs are needed.
@@ -113,16 +125,18 @@ def _check_for_second_header(
 ) -> None:
     """Refuse a header that may be a numbered title, with the true one among the counts."""
     sure = _names_ids(header_names(header[1])) or has_bit_strings(headers.values())
-    for number, cells in below:
-        rival = outcome_columns(
-            [cells[i].strip() for i in headers if i < len(cells)], None
-        ).values()
+    weak = not (sure or options.prefix or _evident(headers.values(), options))
+    for index, (number, cells) in enumerate(below):
+        found = outcome_columns([cells[i].strip() for i in headers if i < len(cells)], None)
+        rival = set(filter(is_numeral, found.values()))
         # A few counts run 1, 2, 3 by chance, so a short row needs another sign.
         signs = _names_ids(cells) + (len(headers) > 3)
-        padded = any(re.fullmatch(r"0\d+|0x\w+", text) for text in rival)
-        differs = {*header_names(cells)} != {*header_names(header[1])}
-        named = padded or (signs > sure and _evident(rival, options))
-        if differs and named and len({*rival}) == len(headers):
+        named = (
+            any(re.fullmatch(r"0\d+|0x\w+", text) for text in rival)
+            or (signs > sure and _evident(rival, options))
+            or (weak and index == 0 and _heads_numbers(cells, below[1:]))
+        )
+        if named and len(rival) == len(headers) and _folded(cells) != _folded(header[1]):
             raise ValueError(
                 f"{source} must have one header, but both row {header[0]}, {describe(header[1])}, "
                 f"and row {number}, {describe(cells)}, name outcomes. Remove the one that is a "
