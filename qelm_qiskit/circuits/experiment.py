@@ -92,7 +92,7 @@ class Experiment:
         `pause` adds that many ticks of a device's clock between injections.
         """
         sources = [self.source_at(i, prepare) for i in range(self.reservoir.injections)]
-        return self.wiring(prepare.num_qubits).assemble(sources, [step], pause)
+        return self.wiring(prepare.num_qubits).assemble(sources, [[step]] * len(sources), pause)
 
 
 def experiments_for(reservoir: Reservoir, states: Inputs) -> tuple[Experiment, ...]:

@@ -40,14 +40,19 @@ class Wiring:
     registers: dict[str, int]
 
     def assemble(
-        self, sources: Sequence[QuantumCircuit], steps: Sequence[QuantumCircuit], pause: int = 0
+        self,
+        sources: Sequence[QuantumCircuit],
+        steps: Sequence[Sequence[QuantumCircuit]],
+        pause: int = 0,
+        rotations: Sequence[QuantumCircuit] = (),
     ) -> QuantumCircuit:
         """Return the whole circuit.
 
         Args:
             sources: The source's gates at each injection.
-            steps: The gates of each block.
+            steps: The gates of each block at each injection.
             pause: Ticks of a device's clock to add between injections.
+            rotations: An array's settings at each injection, on the lowest wires.
         """
         measured = [
             block.wires(self.injections[-1])[qubit]
@@ -58,7 +63,7 @@ class Wiring:
         registers = [QuantumRegister(size, name) for name, size in self.registers.items() if size]
         circuit = QuantumCircuit(*registers, outcome, name="qelm")
         used: set[int] = set()
-        for source, wires in zip(sources, self.injections, strict=True):
+        for index, (source, wires) in enumerate(zip(sources, self.injections, strict=True)):
             if used and pause:  # Before the reset, it leaves the next input as it is.
                 circuit.delay(pause, wires)
             for wire in sorted(used.intersection(wires)):
@@ -67,7 +72,10 @@ class Wiring:
             append_with_fresh_bits(circuit, source, wires)
             # Barriers keep the steps' gates and timing the same whatever prepares the input.
             circuit.barrier()
-            for block, step in zip(self.blocks, steps, strict=True):
+            if rotations:
+                circuit.compose(rotations[index], range(rotations[index].num_qubits), inplace=True)
+                circuit.barrier()
+            for block, step in zip(self.blocks, steps[index], strict=True):
                 circuit.compose(step, block.wires(wires), inplace=True)
             circuit.barrier()
         circuit.measure(measured, outcome)

@@ -16,7 +16,7 @@ def test_blocks_side_by_side_on_reset_or_fresh_wires(second):
     source.rx(2.1, 1)
     blocks = [Block(reservoirs[0], [1], [2]), Block(reservoirs[1], [0], [3])]
     wiring = Wiring(blocks, [[0, 1], second], {"q": 6})
-    circuit = wiring.assemble([source] * 2, [each.circuit for each in reservoirs])
+    circuit = wiring.assemble([source] * 2, [[each.circuit for each in reservoirs]] * 2)
     assert circuit.count_ops().get("reset", 0) == (2 if second == [0, 1] else 0)
 
     measured = [circuit.find_bit(e.qubits[0]).index for e in circuit.data if e.name == "measure"]
