@@ -145,6 +145,8 @@ def _regular_frame(
     odd_titles = any(line.count(b'"') % 2 or b"\r" in line[:-2] for line in titles)
     if spare < 0 or (spare and '"' not in text) or odd_titles or "\0" in text:
         return None
+    # For text with a dtype, pandas looks for repeats, which is wasted on ids.
+    ids = [i for i, name in enumerate(names) if name.casefold() in ID_HEADERS]
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
@@ -152,7 +154,8 @@ def _regular_frame(
                 sep=delimiter,
                 decimal=mark,
                 header=None,
-                dtype={i: object for i in range(len(names)) if i not in kinds},
+                dtype={i: object for i in range(len(names)) if i not in kinds and i not in ids},
+                converters=dict.fromkeys(ids, str),
                 na_filter=False,
                 skipinitialspace='"' in text,  # It is slow, and matters only before a quote.
             )
@@ -169,6 +172,8 @@ def _regular_frame(
             rows = rows[np.isin(frame[i].to_numpy()[rows], numbers)]
         if len(rows):
             return _regular_frame(text, delimiter, mark, number, names, {})
+    for i in ids:
+        frame[i] = frame[i].astype(object)
     frame.index += number + 1
     return frame
 
