@@ -1,14 +1,14 @@
 """Circuits in a device's own gates, with chosen qubits ending on chosen wires."""
 
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any
 
 from qiskit import QuantumCircuit, QuantumRegister, transpile
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES, CircuitInstruction
-from qiskit.transpiler import CouplingMap
+from qiskit.transpiler import CouplingMap, PassManager, generate_preset_pass_manager
 from qiskit.transpiler.passes.routing.algorithms import ApproximateTokenSwapper
 
 from qelm_qiskit.circuits.instructions import located
@@ -46,8 +46,7 @@ def to_native(
     seed: int = 0,
 ) -> QuantumCircuit:
     """Transpile for these links, or for any, with the qubits starting on the given wires."""
-    settings = _settings(circuit, chip, coupling, start)
-    return transpile(in_device_time(circuit, chip.target), seed_transpiler=seed, **settings)
+    return _transpile(circuit, chip, coupling, start, seed)
 
 
 class StepGates:
@@ -139,22 +138,53 @@ def on_wires(circuit: QuantumCircuit, width: int, wires: Qubits | None = None) -
     return wide.compose(circuit, wires)
 
 
-def _settings(
-    circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap | None, start: Sequence[int] | None
-) -> dict[str, Any]:
+def _transpile(
+    circuit: QuantumCircuit,
+    chip: Chip,
+    coupling: CouplingMap | None,
+    start: Sequence[int] | None,
+    seed: int,
+    routing: str | None = None,
+) -> QuantumCircuit:
     """The transpiler is shown no error rates, so a new calibration cannot change its gates."""
     control_flow = CONTROL_FLOW_OP_NAMES.intersection(chip.target.operation_names)
     gates = chip.gates
     if "rzz" not in circuit.count_ops() and set(linking_gates(chip.target)) != {"rzz"}:
         # Given the choice, the transpiler makes rzz gates with angles that a device refuses.
         gates = [name for name in gates if name != "rzz"]
-    return {
-        "basis_gates": [*gates, *sorted(control_flow), "measure", "reset", "delay"],
-        "coupling_map": coupling if coupling is not None and coupling.get_edges() else None,
-        "initial_layout": None if start is None else list(start),
-        "qubits_initially_zero": False,
-        "optimization_level": 2,
-    }
+    basis = (*gates, *sorted(control_flow), "measure", "reset", "delay")
+    links = None if coupling is None else (coupling.size(), tuple(coupling.get_edges()))
+    layout = None if start is None else tuple(start)
+    manager = _pass_manager(basis, links, layout, seed, routing, threading.get_ident())
+    return manager.run(in_device_time(circuit, chip.target))
+
+
+@lru_cache(maxsize=64)
+def _pass_manager(
+    basis: tuple[str, ...],
+    links: tuple[int, tuple[tuple[int, int], ...]] | None,
+    layout: Qubits | None,
+    seed: int,
+    routing: str | None,
+    thread: int,
+) -> PassManager:
+    """Building the passes takes longer than a small circuit does. Threads cannot share them."""
+    coupling = None
+    if links and links[1]:
+        coupling = CouplingMap()
+        for wire in range(links[0]):
+            coupling.add_physical_qubit(wire)
+        for link in links[1]:
+            coupling.add_edge(*link)
+    return generate_preset_pass_manager(
+        optimization_level=2,
+        basis_gates=list(basis),
+        coupling_map=coupling,
+        initial_layout=None if layout is None else list(layout),
+        routing_method=routing,
+        seed_transpiler=seed,
+        qubits_initially_zero=False,
+    )
 
 
 def _swaps(coupling: CouplingMap, moves: Mapping[int, int]) -> list[tuple[int, int]]:
@@ -194,6 +224,4 @@ def _swap_early(circuit: QuantumCircuit, swaps: list[tuple[int, int]]) -> Quantu
 
 def _in_place(circuit: QuantumCircuit, chip: Chip, coupling: CouplingMap | None) -> QuantumCircuit:
     """Transpile a routed circuit, whose SWAPs must be made and not merely noted as new labels."""
-    settings = _settings(circuit, chip, coupling, range(circuit.num_qubits))
-    timed = in_device_time(circuit, chip.target)
-    return transpile(timed, routing_method="none", seed_transpiler=0, **settings)
+    return _transpile(circuit, chip, coupling, range(circuit.num_qubits), 0, routing="none")

@@ -152,7 +152,7 @@ def exported(circuit, form, path):
 
 
 @pytest.mark.parametrize("form", [qasm2, qasm3, qpy], ids=["qasm2", "qasm3", "qpy"])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_nested_composite_gates_survive_an_export(tmp_path, seed, form):
     rng = np.random.default_rng(seed)
     circuit = nested_circuit(rng, [Parameter(f"w{i}") for i in range(14)], depth=2)

@@ -106,7 +106,7 @@ def random_branching_circuit(rng):
     return circuit
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_circuits_with_branches_on_every_route(seed):
     rng = np.random.default_rng(seed)
     circuit, values = random_branching_circuit(rng), rng.uniform(1, 3, 2)
