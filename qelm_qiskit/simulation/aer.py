@@ -17,6 +17,7 @@ from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.simulation.binding import translated
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.simulation.routes import CircuitSimulation
+from qelm_qiskit.simulation.shot_noise import Rows
 from qelm_qiskit.support.checks import MAX_BYTES, Array
 from qelm_qiskit.support.routes import Route, cheapest
 
@@ -42,10 +43,18 @@ def simulator_route(
     reset_error: float | None = None,
 ) -> Route[Array]:
     """Return the cheapest way to run on a simulator without a coupling map."""
-    circuit = to_simulator_basis(experiment.circuit(), simulator)
+    model = simulator_model(experiment.circuit(), simulator, reset_error)
+    return aer_route(experiment, *model, shots, rng)
+
+
+def simulator_model(
+    circuit: QuantumCircuit, simulator: AerSimulator, reset_error: float | None
+) -> tuple[QuantumCircuit, NoisySimulator]:
+    """Return a circuit in a simulator's gates and with its resets' errors, and that simulator."""
+    circuit = to_simulator_basis(circuit, simulator)
     if reset_error:
         circuit = with_reset_errors(circuit, [reset_error] * circuit.num_qubits)
-    return aer_route(experiment, circuit, NoisySimulator(simulator), shots, rng)
+    return circuit, NoisySimulator(simulator)
 
 
 def to_simulator_basis(circuit: QuantumCircuit, simulator: AerSimulator) -> QuantumCircuit:
@@ -77,7 +86,7 @@ def with_reset_errors(circuit: QuantumCircuit, errors: Sequence[float]) -> Quant
 
 
 def aer_route(
-    experiment: Experiment,
+    experiment: Rows,
     circuit: QuantumCircuit,
     simulator: NoisySimulator,
     shots: int | None,

@@ -11,7 +11,7 @@ from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
-from qelm_qiskit.placement.placing import Placement
+from qelm_qiskit.placement.placing import Copy, Placement
 from qelm_qiskit.simulation.aer import aer_route, with_reset_errors
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.support.checks import Array
@@ -26,23 +26,23 @@ def run_on_device_model(
 ) -> list[Array]:
     """Simulate each copy in turn, and return its counts or probabilities."""
     share = shots and placement.shots_per_copy(shots)
-    routes = []
-    for copy in placement.copies:
-        if isinstance(backend, AerSimulator):  # The caller's noise model names physical qubits.
-            errors = np.full(len(copy.qubits), reset_error or 0.0)
-            narrow = with_reset_errors(copy.circuit, errors.tolist())
-            circuit = QuantumCircuit(backend.num_qubits, narrow.num_clbits).compose(
-                narrow, copy.qubits
-            )
-            simulator = NoisySimulator(backend)
-        else:
-            errors = placement.chip.readout_errors[list(copy.qubits)]
-            if reset_error is not None:
-                errors = np.full_like(errors, reset_error)
-            circuit = with_reset_errors(copy.circuit, errors.tolist())
-            simulator = device_simulator(copy.target)
-        routes.append(aer_route(placement.experiment, circuit, simulator, share, rng))
+    models = [device_model(placement, copy, backend, reset_error) for copy in placement.copies]
+    routes = [aer_route(placement.experiment, *model, share, rng) for model in models]
     return [route.compute() for route in routes]
+
+
+def device_model(
+    placement: Placement, copy: Copy, backend: BackendV2, reset_error: float | None
+) -> tuple[QuantumCircuit, NoisySimulator]:
+    """Return a copy's circuit with its resets' errors, and the simulator that adds the others."""
+    if isinstance(backend, AerSimulator):  # The caller's noise model names physical qubits.
+        narrow = with_reset_errors(copy.circuit, [reset_error or 0.0] * len(copy.qubits))
+        wide = QuantumCircuit(backend.num_qubits, narrow.num_clbits)
+        return wide.compose(narrow, copy.qubits), NoisySimulator(backend)
+    errors = placement.chip.readout_errors[list(copy.qubits)]
+    if reset_error is not None:
+        errors = np.full_like(errors, reset_error)
+    return with_reset_errors(copy.circuit, errors.tolist()), device_simulator(copy.target)
 
 
 def device_simulator(target: Target) -> NoisySimulator:

@@ -9,7 +9,6 @@ from qiskit.circuit import CircuitInstruction
 from qiskit.circuit.library import UnitaryGate
 from qiskit_aer.noise import pauli_error
 
-from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import Located, check_angles, located
 from qelm_qiskit.circuits.light_cone import light_cone, touched_qubits
 from qelm_qiskit.circuits.matrices import apply_matrix
@@ -17,7 +16,7 @@ from qelm_qiskit.circuits.transfer import TO_PROBABILITIES, is_narrow, transfer_
 from qelm_qiskit.data.counts import empty_counts
 from qelm_qiskit.simulation.binding import bindable_circuit
 from qelm_qiskit.simulation.noise import NoisySimulator
-from qelm_qiskit.simulation.shot_noise import drawing_route
+from qelm_qiskit.simulation.shot_noise import Rows, drawing_route
 from qelm_qiskit.support.checks import Array, read_only, row_chunks
 from qelm_qiskit.support.progress import progress_bar
 from qelm_qiskit.support.routes import HUGE, SECONDS_PER_ENTRY, Route
@@ -44,7 +43,7 @@ class CircuitSimulation:
     """
 
     def __init__(
-        self, experiment: Experiment, circuit: QuantumCircuit, simulator: NoisySimulator
+        self, experiment: Rows, circuit: QuantumCircuit, simulator: NoisySimulator
     ) -> None:
         self._experiment, self._circuit, self._simulator = experiment, circuit, simulator
         self._readings, before = _split_off_outcomes(circuit, experiment.reservoir.num_bits)

@@ -1,18 +1,30 @@
 """From exact probabilities to the table of a dataset."""
 
 from collections.abc import Iterator
+from typing import Any, Protocol
 
 import numpy as np
+from qiskit import QuantumCircuit
 
-from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.data.counts import empty_counts
 from qelm_qiskit.support.checks import Array, read_only
 from qelm_qiskit.support.progress import progress_bar
 from qelm_qiskit.support.routes import Route
 
 
+class Rows(Protocol):
+    """What a simulation needs of an experiment, beside its circuit."""
+
+    reservoir: Any
+
+    def __len__(self) -> int: ...
+
+    def values(self, circuit: QuantumCircuit) -> Array:
+        """Return each row's values for the parameters of a circuit."""
+
+
 def drawing_route(
-    experiment: Experiment,
+    experiment: Rows,
     exact: Route[Iterator[Array]],
     shots: int | None,
     rng: np.random.Generator,
