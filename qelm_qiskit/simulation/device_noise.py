@@ -15,6 +15,7 @@ from qelm_qiskit.placement.placing import Copy, Placement
 from qelm_qiskit.simulation.aer import aer_route, with_reset_errors
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.progress import progress_bar
 
 
 def run_on_device_model(
@@ -28,7 +29,14 @@ def run_on_device_model(
     share = shots and placement.shots_per_copy(shots)
     models = [device_model(placement, copy, backend, reset_error) for copy in placement.copies]
     routes = [aer_route(placement.experiment, *model, share, rng) for model in models]
-    return [route.compute() for route in routes]
+    if len(routes) == 1:
+        return [routes[0].compute()]
+    tables, seconds = [], sum(route.seconds for route in routes)
+    with progress_bar(len(routes), "Running all copies", "copy", seconds) as bar:
+        for route in routes:
+            tables.append(route.compute())
+            bar.update()
+    return tables
 
 
 def device_model(

@@ -13,6 +13,7 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qelm_qiskit as qelm
 from qelm_qiskit.studies import cells, probabilities
+from tests import oracle
 
 HAAR = partial(qelm.haar_reservoir, 3)
 COORDINATES = ["reservoir", "injections", "shots", "train_size", "method", "target", "seed"]
@@ -88,14 +89,14 @@ def test_every_route_gives_the_probabilities_of_run():
         assert rows == pytest.approx(qelm.run(reservoir, states, shots=None).frequencies, abs=1e-10)
 
 
-def test_one_pass_serves_all_shots_sizes_and_injections(monkeypatch):
-    passes, original = [], probabilities.compile_each_injection
-    monkeypatch.setattr(
-        probabilities, "compile_each_injection", lambda step: passes.append(step) or original(step)
-    )
-    monkeypatch.setattr(probabilities, "run", None)
-    qelm.sweep(HAAR, "Z", injections=[8, 9], shots=[10, 100], train_size=[20, 30], seeds=1)
-    assert len(passes) == 1
+def test_many_injections_that_share_one_pass_each_get_their_own_probabilities():
+    reservoirs = [HAAR(injections=injections, seed=1) for injections in (2, 8, 9)]
+    states = qelm.random_states(100, seed=2)
+    tables = probabilities.Simulator(None, None, None).probabilities(reservoirs, states)
+    for reservoir, rows in zip(reservoirs, tables, strict=True):
+        np.testing.assert_allclose(
+            rows[:2], oracle.probabilities(reservoir, states[:2]), atol=1e-10
+        )
 
 
 def test_an_interrupted_sweep_resumes_and_a_finished_one_extends(table, tmp_path, trained):
