@@ -7,6 +7,7 @@ from .circuits.families import hamiltonian_reservoir as hamiltonian_reservoir
 from .circuits.families import random_reservoir as random_reservoir
 from .circuits.preparation import Preparation as Preparation
 from .circuits.reservoir import Reservoir as Reservoir
+from .data.array_dataset import ArrayDataset as ArrayDataset
 from .data.calibration import Calibration as Calibration
 from .data.dataset import Dataset as Dataset
 from .data.joining import join_datasets as join_datasets

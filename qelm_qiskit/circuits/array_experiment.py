@@ -7,9 +7,10 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
 from qelm_qiskit.circuits.arrays import ReservoirArray
-from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.circuits.preparation import MAX_SYNTHESISED_QUBITS, Preparation, prepare_states
 from qelm_qiskit.circuits.wiring import Block, Wiring
 from qelm_qiskit.quantum.settings import UNITARIES
+from qelm_qiskit.quantum.states import StatesLike, all_pure, as_states
 from qelm_qiskit.support.checks import Array
 
 # Each setting as rz, ry and rz, in the order in which they act.
@@ -33,6 +34,7 @@ class ArrayExperiment:
         reservoir: The array.
         preparation: The source, its tapped qubits and its values.
         preparation_kind: `"own"`, `"pure"`, `"purified"` or `"calibration"`.
+        inputs: The states that were given, or else the preparation.
     """
 
     def __init__(self, array: ReservoirArray, preparation: Preparation, kind: str = "own") -> None:
@@ -42,7 +44,23 @@ class ArrayExperiment:
                 f"in {len(preparation.qubits)}."
             )
         self.reservoir, self.preparation, self.preparation_kind = array, preparation, kind
+        self.inputs: Array | Preparation = preparation
         self._angles = ParameterVector("qelm_setting", 3 * array.injections * array.num_inputs)
+
+    @classmethod
+    def of(cls, array: ReservoirArray, states: StatesLike | Preparation) -> "ArrayExperiment":
+        """Return the experiment for a user's circuit, or for given states."""
+        if isinstance(states, Preparation):
+            return cls(array, states)
+        if array.num_inputs > MAX_SYNTHESISED_QUBITS:
+            raise ValueError(
+                f"states must be a Preparation for an array of over {MAX_SYNTHESISED_QUBITS} "
+                f"inputs, got given states for {array.num_inputs}."
+            )
+        given = as_states(states, num_qubits=array.num_inputs)
+        experiment = cls(array, prepare_states(given), "pure" if all_pure(given) else "purified")
+        experiment.inputs = given
+        return experiment
 
     @classmethod
     def calibration(cls, array: ReservoirArray) -> "ArrayExperiment":

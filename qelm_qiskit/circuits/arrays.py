@@ -1,7 +1,7 @@
 """Small reservoirs side by side, each on one or two qubits of a wide state."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from qiskit import QuantumCircuit
 
+from qelm_qiskit.circuits.array_file import decode_blocks, encode_blocks
 from qelm_qiskit.circuits.matrices import apply_blocks, circuit_blocks
 from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.shots import BlockRecord
 from qelm_qiskit.quantum.polynomials import pauli_coordinates
 from qelm_qiskit.quantum.settings import TURN_TO_Z
@@ -143,12 +145,17 @@ class ReservoirArray:
             turns = np.where(letters > 0, TURN_TO_Z[letters], turns)
         return 4 * turns + codes
 
+    @property
+    def calibration_period(self) -> int:
+        """The fewest settings under which every block meets each of its states equally often."""
+        return int(np.lcm.reduce([len(block.calibration_settings) for block in self.records]))
+
     def draw_calibration(self, count: int, rng: np.random.Generator) -> Array:
         """Return at least `count` settings for calibration, `(settings, injections, num_inputs)`.
 
         Every block meets each of its states equally often, in an order of its own.
         """
-        period = np.lcm.reduce([len(block.calibration_settings) for block in self.records])
+        period = self.calibration_period
         count = -(-max(count, 1) // period) * period
         codes = np.empty((count, self.injections, self.num_inputs), dtype=np.uint8)
         for block in self.records:
@@ -168,6 +175,32 @@ class ReservoirArray:
             f"<ReservoirArray: {len(self.blocks)} block(s), {self.num_inputs} input qubit(s), "
             f"{self.num_nodes} node(s), {self.injections} injection(s)>"
         )
+
+    def save(self, path: PathLike) -> None:
+        """Write the array to an `.npz` file, atomically."""
+        description, circuits = self._encoded
+        write_archive(path, "ReservoirArray", description, {"circuits": circuits})
+
+    @staticmethod
+    def load(path: PathLike) -> "ReservoirArray":
+        """Read an array that `save` wrote."""
+        with read_archive(path, "ReservoirArray") as (description, arrays):
+            return decode_array(description, arrays["circuits"])
+
+    @cached_property
+    def _encoded(self) -> tuple[dict[str, Any], Array]:
+        description, circuits = encode_blocks([*self.blocks, *self.last_blocks])
+        arguments = {name: getattr(self, name) for name in ("inputs", "bases", "settings")}
+        return {**description, "arguments": arguments}, circuits
+
+
+def decode_array(description: Mapping[str, Any], circuits: Array) -> ReservoirArray:
+    """Return the array that a file or a recipe holds."""
+    both = decode_blocks(description, circuits)
+    blocks, last = both[: len(both) // 2], both[len(both) // 2 :]
+    steps = {block: block.circuit for block in dict.fromkeys(last)}
+    own = [None if a == b else steps[b] for a, b in zip(blocks, last, strict=True)]
+    return ReservoirArray(blocks, last_steps=own, **description["arguments"])
 
 
 def reservoir_array(

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 from qiskit import QuantumCircuit
 
+from qelm_qiskit.circuits.array_experiment import ArrayExperiment
+from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.circuits.wiring import Block, Wiring
@@ -13,6 +16,7 @@ from qelm_qiskit.quantum.states import StatesLike, all_pure, as_states
 from qelm_qiskit.support.checks import Array, check_type
 
 Inputs: TypeAlias = StatesLike | Preparation | Sequence[Preparation]
+AnyReservoir: TypeAlias = Reservoir | ReservoirArray
 
 
 class Experiment:
@@ -95,28 +99,34 @@ class Experiment:
         return self.wiring(prepare.num_qubits).assemble(sources, [[step]] * len(sources), pause)
 
 
-def experiments_for(reservoir: Reservoir, states: Inputs) -> tuple[Experiment, ...]:
+def experiments_for(reservoir: AnyReservoir, states: Inputs) -> tuple[Any, ...]:
     """Return one experiment for each of a list of `Preparation`s, or one for any other inputs."""
+    make: Any = ArrayExperiment.of if isinstance(reservoir, ReservoirArray) else Experiment
     if isinstance(states, list | tuple) and any(isinstance(each, Preparation) for each in states):
         name = "Beside a Preparation, each of states"
-        return tuple(Experiment(reservoir, check_type(name, each, Preparation)) for each in states)
-    return (Experiment(reservoir, states),)
+        return tuple(make(reservoir, check_type(name, each, Preparation)) for each in states)
+    return (make(reservoir, states),)
 
 
-def build_circuit(reservoir: Reservoir, states: Inputs) -> tuple[QuantumCircuit, Array]:
+def build_circuit(reservoir: AnyReservoir, states: Inputs) -> tuple[QuantumCircuit, Array]:
     """Return the experiment as a Sampler PUB, for drawing or for running by other means.
 
     The circuit's qubits are the inputs, the nodes, and then any ancillas that prepare the inputs.
     Outcomes go to the classical register `"meas"`.
 
     Args:
-        reservoir: The reservoir.
+        reservoir: The reservoir. An array's settings are left at the identity, which serves for
+            drawing. To run one by other means, use `build_pubs`.
         states: Input states, or a `Preparation`.
 
     Returns:
         One parametrised circuit, and one row of values per state in the order of
         `circuit.parameters`.
     """
+    if isinstance(reservoir, ReservoirArray):
+        wide = ArrayExperiment.of(reservoir, states)
+        circuit, shape = wide.circuit(), (len(wide), 1, reservoir.injections, reservoir.num_inputs)
+        return circuit, wide.values(circuit, np.zeros(shape, dtype=np.uint8))
     experiment = Experiment(reservoir, states)
     circuit = experiment.circuit()
     return circuit, experiment.values(circuit)

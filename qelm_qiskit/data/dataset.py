@@ -220,14 +220,17 @@ class Dataset:
         rows = np.atleast_1d(np.arange(len(self))[index])
         if rows.ndim != 1 or not rows.size:
             raise ValueError(f"index must select at least one row, got {describe(index)}.")
-        return self._replace(
-            read_only(self._table[rows]),
+        return self._select(
+            rows,
             states=None if self.states is None else self.states[rows],
             ids=None if self.ids is None else self.ids[rows],
             labels={name: values[rows] for name, values in self.labels.items()},
-            copy_counts=None if self.copy_counts is None else self.copy_counts[:, rows],
             recipe=self.recipe and self.recipe.select(rows),
         )
+
+    def _select(self, rows: Array, **changes: Any) -> "Dataset":
+        by_copy = None if self.copy_counts is None else self.copy_counts[:, rows]
+        return self._replace(read_only(self._table[rows]), copy_counts=by_copy, **changes)
 
     def __repr__(self) -> str:
         low, high = self.shots.min(), self.shots.max()
@@ -245,48 +248,73 @@ class Dataset:
 
     def save(self, path: PathLike) -> None:
         """Write the dataset to an `.npz` file, atomically."""
+        write_archive(path, "Dataset", *self.to_file())
+
+    @staticmethod
+    def load(path: PathLike) -> "Dataset":
+        """Read a dataset that `save` wrote. That of an array is an `ArrayDataset`."""
+        with read_archive(path, "Dataset") as (header, arrays):
+            return Dataset.from_file(header, arrays)
+
+    def to_file(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """Return the header of its file, as JSON values, and the arrays."""
+        header, arrays = self._measured_to_file()
         recipe_header, recipe_arrays = self.recipe.to_file() if self.recipe else ({}, {})
-        header = {
+        header |= {
             **recipe_header,
             "injections": self.injections,
             "labels": list(self.labels),
-            "outcomes": self.outcomes,
             "provenance": self.provenance and self.provenance.to_json(),
             "tapped": self.tapped,
         }
-        arrays = {
-            "probabilities" if self.exact else "counts": self._table,
+        arrays |= {
             "states": self.states,
             "ids": self.ids,
-            "copy_counts": self.copy_counts,
             **{f"label_{i}": values for i, values in enumerate(self.labels.values())},
-            **(self.calibration.to_arrays() if self.calibration else {}),
             **recipe_arrays,
         }
-        write_archive(path, "Dataset", header, arrays)
+        return header, {name: array for name, array in arrays.items() if array is not None}
+
+    @staticmethod
+    def from_file(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Dataset":
+        """Invert `to_file`."""
+        from qelm_qiskit.data.array_dataset import ArrayDataset
+
+        record = header["provenance"] and Provenance.from_json(header["provenance"])
+        if header.get("version") == 1 and record and "counts" in arrays:
+            executions = executions_in_version_1(header["provenance"], arrays["counts"])
+            record = replace(record, executions=executions)
+        return (ArrayDataset if "blocks" in header else Dataset)._with_measured(
+            header,
+            arrays,
+            states=arrays.get("states"),
+            ids=arrays.get("ids"),
+            labels={name: arrays[f"label_{i}"] for i, name in enumerate(header["labels"])},
+            provenance=record,
+            tapped=header.get("tapped"),
+            recipe=Recipe.from_file(header, arrays),
+        )
+
+    def _measured_to_file(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return {"outcomes": self.outcomes}, {
+            "probabilities" if self.exact else "counts": self._table,
+            "copy_counts": self.copy_counts,
+            **(self.calibration.to_arrays() if self.calibration else {}),
+        }
 
     @classmethod
-    def load(cls, path: PathLike) -> "Dataset":
-        """Read a dataset that `save` wrote."""
-        with read_archive(path, "Dataset") as (header, arrays):
-            details = {
-                "states": arrays.get("states"),
-                "injections": header["injections"],
-                "ids": arrays.get("ids"),
-                "labels": {name: arrays[f"label_{i}"] for i, name in enumerate(header["labels"])},
-                "outcomes": header["outcomes"],
-                "copy_counts": arrays.get("copy_counts"),
-                "provenance": header["provenance"] and Provenance.from_json(header["provenance"]),
-                "calibration": Calibration.from_arrays(arrays),
-                "tapped": header.get("tapped"),
-                "recipe": Recipe.from_file(header, arrays),
-            }
-            if header["version"] == 1 and details["provenance"] and "counts" in arrays:
-                executions = executions_in_version_1(header["provenance"], arrays["counts"])
-                details["provenance"] = replace(details["provenance"], executions=executions)
-            if "probabilities" in arrays:
-                return cls.from_probabilities(arrays["probabilities"], **details)
-            return cls(arrays["counts"], **details)
+    def _with_measured(
+        cls, header: Mapping[str, Any], arrays: Mapping[str, Array], **details: Any
+    ) -> "Dataset":
+        details.update(
+            injections=header["injections"],
+            outcomes=header["outcomes"],
+            copy_counts=arrays.get("copy_counts"),
+            calibration=Calibration.from_arrays(arrays),
+        )
+        if "probabilities" in arrays:
+            return cls.from_probabilities(arrays["probabilities"], **details)
+        return cls(arrays["counts"], **details)
 
 
 @dataclass(frozen=True)

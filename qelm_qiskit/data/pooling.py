@@ -12,6 +12,7 @@ from qelm_qiskit.data.provenance import Provenance
 from qelm_qiskit.support.checks import Array
 
 # For each circuit of a run and each copy on the chip, counts or probabilities `(rows, outcomes)`.
+# An array has packed bits instead, `(rows, shots, bytes)`, with a row for each setting.
 Tables: TypeAlias = Sequence[Sequence[Array] | Array]
 
 

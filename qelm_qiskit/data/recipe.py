@@ -22,14 +22,16 @@ class Recipe:
     """Circuits stay QPY bytes until they are needed, so counts outlive that format.
 
     Attributes:
-        reservoir: The reservoir's circuit.
+        reservoir: The reservoir's circuit, or those of an array's blocks.
         sources: The user's circuits. There are none for given states.
         rows: For each row of the dataset, its place among the rows of all sources.
+        array: For an array, what else describes it, as JSON values.
     """
 
     reservoir: Array
     sources: tuple[Source, ...] = ()
     rows: Array | None = None
+    array: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         if self.sources:
@@ -64,14 +66,15 @@ class Recipe:
         """Return the recipe of datasets in a row. It has sources only if all of them do."""
         sources = [recipe.in_order() for recipe in recipes]
         listed = tuple(source for each in sources for source in each)
-        return cls(recipes[0].reservoir, listed if all(sources) else ())
+        return replace(recipes[0], sources=listed if all(sources) else (), rows=None)
 
     def to_file(self) -> tuple[dict[str, Any], dict[str, Array | None]]:
         """Return its entries in a file's header, and its arrays."""
         arrays = {"reservoir": self.reservoir, "source_rows": self.rows}
         for i, source in enumerate(self.sources):
             arrays[f"source_{i}"], arrays[f"source_values_{i}"] = source.circuit, source.values
-        return {"source_qubits": [source.qubits for source in self.sources]}, arrays
+        qubits = [source.qubits for source in self.sources]
+        return {"source_qubits": qubits, "array": self.array}, arrays
 
     @classmethod
     def from_file(cls, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> "Recipe | None":
@@ -82,4 +85,4 @@ class Recipe:
             Source(arrays[f"source_{i}"], tuple(qubits), arrays[f"source_values_{i}"])
             for i, qubits in enumerate(header["source_qubits"])
         )
-        return cls(arrays["reservoir"], sources, arrays.get("source_rows"))
+        return cls(arrays["reservoir"], sources, arrays.get("source_rows"), header.get("array"))

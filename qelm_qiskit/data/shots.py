@@ -1,7 +1,9 @@
 """Single shots of an array, packed, with the settings that they were taken under."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +46,9 @@ class Shots:
     def __len__(self) -> int:
         return self.bits.shape[1]
 
+    def __getitem__(self, rows: Array | slice) -> "Shots":
+        return Shots(self.bits[:, rows], self.settings[:, rows])
+
     def __repr__(self) -> str:
         settings = self.bits.shape[2]
         return f"<Shots: {len(self)} row(s) of {self.shots[0]} shots under {settings} settings>"
@@ -69,6 +74,11 @@ class BlockRecord:
     def injections(self) -> int:
         """How many copies it takes in."""
         return self.response.shape[1].bit_length() // (2 * len(self.inputs))
+
+    @property
+    def end_bit(self) -> int:
+        """Where the next block's outcome begins."""
+        return self.first_bit + len(self.response).bit_length() - 1
 
     @cached_property
     def letters(self) -> Array:
@@ -104,3 +114,18 @@ class BlockRecord:
         for further in range(1, (shift + size.bit_length() + 6) // 8):
             value |= bits[..., -1 - byte - further].astype(kind) << 8 * further
         return value >> shift & (size - 1)
+
+
+def blocks_to_file(blocks: Sequence[BlockRecord]) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return the blocks' entry in a file's header, and each of their responses once."""
+    responses = {id(block.response): block.response for block in blocks}
+    names = {key: f"response_{i}" for i, key in enumerate(responses)}
+    listed = [(block.inputs, block.first_bit, names[id(block.response)]) for block in blocks]
+    return {"blocks": listed}, {names[key]: response for key, response in responses.items()}
+
+
+def blocks_from_file(
+    header: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> tuple[BlockRecord, ...]:
+    """Invert `blocks_to_file`."""
+    return tuple(BlockRecord(tuple(own), bit, arrays[name]) for own, bit, name in header["blocks"])

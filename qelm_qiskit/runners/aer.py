@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.runners.array_parts import sampled_bits
 from qelm_qiskit.runners.flips import (
     Lengths,
     lengths_after_readout,
@@ -42,17 +44,25 @@ class AerRunner(Runner):
         """The error that was asked for."""
         return self.settings.reset_error or 0.0
 
+    @property
+    def own_seed(self) -> Seed:
+        """The option `seed_simulator`."""
+        return self.backend.options.get("seed_simulator")
+
     def measure(self, parts: Sequence[Part], shots: int | None, seed: Seed) -> Tables:
         """Draw all the repeats of a row at once. Without a seed, the simulator's own counts."""
         from qelm_qiskit.simulation.aer import run_on_aer
         from qelm_qiskit.simulation.device_noise import run_on_device_model
 
         warn_if_not_simulated(self.settings.options)
-        backend, error, tables = self.backend, self.settings.reset_error, []
-        rng = make_rng(backend.options.get("seed_simulator") if seed is None else seed)
+        backend, error = self.backend, self.settings.reset_error
+        rng = make_rng(self.own_seed if seed is None else seed)
+        tables: list[Any] = []
         for part in parts:
             total = shots and shots * part.repeats
-            if part.placement is None:
+            if part.settings is not None:
+                tables.append(sampled_bits(part, shots, rng, backend=backend, reset_error=error))
+            elif part.placement is None:
                 tables.append([run_on_aer(part.experiment, backend, total, rng, error)])
             else:
                 total = total and total * len(part.placement.copies)

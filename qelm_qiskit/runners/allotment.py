@@ -7,6 +7,8 @@ from dataclasses import dataclass
 # How far calibration's shots may be from the wanted number, so that few repeats are needed.
 _TOLERANCE = 0.1
 _MAX_CANDIDATES = 10_000
+# By injections, at about 1% readout error. An array's calibration has nearly certain outcomes.
+_CALIBRATION_VARIANCES = {1: 1 / 25, 2: 1 / 4}
 
 
 @dataclass(frozen=True)
@@ -46,5 +48,46 @@ def allot(shots: int, wanted: float, rounded: Callable[[int], int] = int) -> All
     def rank(choice: Allotment) -> tuple[float, int, int]:
         missed = abs(choice.shots * choice.calibration_repeats / wanted - 1)
         return max(missed, _TOLERANCE), choice.shots * choice.input_repeats, choice.input_repeats
+
+    return min(choices, key=rank)
+
+
+def array_calibration_shots(shots: int, rows: int, injections: int, share: bool | float) -> float:
+    """Return all the shots wanted for an array's calibration, by the same rule.
+
+    In place of D stands the variance of a calibration shot relative to that of an input's shot.
+    """
+    if share is True:
+        return shots * math.sqrt(rows * _CALIBRATION_VARIANCES[injections])
+    return calibration_shots(shots, rows, 1, share)
+
+
+def split_over_settings(
+    shots: int, wanted: int, allowed: range, bases: int, rounded: Callable[[int], int] = int
+) -> tuple[int, int]:
+    """Return a number of settings, and the shots of each, which together give at least `shots`.
+
+    Args:
+        shots: For each input. They are rounded up only if no suitable divisor exists.
+        wanted: The settings to come within a factor of two of, as far as `allowed` lets them.
+        allowed: The possible numbers of settings.
+        bases: How many bases take turns. Each is to get about as many settings as any other.
+        rounded: The shots that a job really takes when asked for a number.
+    """
+    wanted = max(allowed[0], min(wanted, shots, allowed[-1]))
+    low = max(allowed[0], -(-wanted // 2), wanted - _MAX_CANDIDATES)
+    high = min(allowed[-1], 2 * wanted, wanted + _MAX_CANDIDATES)
+    choices = set()
+    for count in range(low, high + 1):
+        size = rounded(-(-shots // count))
+        # Twirling may round a setting's shots up so far that fewer settings give them all.
+        needed = max(allowed[0], -(-shots // size))
+        choices |= {(needed, size), (min(count, -(-needed // bases) * bases), size)}
+
+    def rank(choice: tuple[int, int]) -> tuple[float, ...]:
+        count, size = choice
+        uneven = count % bases / count
+        near = abs(math.log(count / wanted))
+        return max(uneven, _TOLERANCE), count * size, near > math.log(2), uneven > 0, near, count
 
     return min(choices, key=rank)

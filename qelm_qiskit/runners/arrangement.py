@@ -7,14 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.circuits.array_experiment import ArrayExperiment
+from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.calibration import CalibrationExperiment
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.data.array_setup import ArraySetup
 from qelm_qiskit.data.counts import check_counts_size
 from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.data.provenance import PreparationRecord, Provenance
 from qelm_qiskit.placement.placing import Placement
 from qelm_qiskit.runners.allotment import Allotment, allot, calibration_shots
+from qelm_qiskit.runners.array_parts import with_settings
 from qelm_qiskit.runners.options import added_gates, randomise, twirls_gates
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.runner import Part, Runner
@@ -60,13 +64,19 @@ class Arrangement:
     @property
     def rows_per_job(self) -> int:
         """The rows of all parts, with their repeats."""
-        return sum(len(part.experiment) * part.repeats for part in self.parts)
+        return sum(part.rows * part.repeats for part in self.parts)
 
-    def shared_among(self, copies: int) -> "Arrangement":
-        """Return the same parts, with the shots and repeats that so many copies need."""
+    def shared_among(self, copies: int, most_rows: int = MAX_SHOTS) -> "Arrangement":
+        """Return the same parts, with the shots and repeats that so many copies need.
+
+        An array gets its settings, and fewer of them if a job would have over `most_rows`.
+        """
         shots = self.request.shots
         if shots is None:
             return self
+        if self.request.is_array:
+            drawn, size = with_settings(self.request, self.runner, self.parts, copies, most_rows)
+            return replace(self, parts=drawn, shots=size)
         # Rounded up, since the pooled measurement stays the same only if all shares are equal.
         each = -(-shots // copies)
         allotment = Allotment(each)
@@ -84,8 +94,18 @@ class Arrangement:
         return self.runner.measure(self.parts, self.shots, self.request.seed)
 
     def flips(self) -> Array | None:
-        """Return those of the calibration, if there is one."""
-        return self.runner.flips(self.parts[-1]) if self.calibration else None
+        """Return those of the calibration rows, if a single reservoir has any."""
+        needed = self.calibration and not self.request.is_array
+        return self.runner.flips(self.parts[-1]) if needed else None
+
+    def setup(self) -> ArraySetup | None:
+        """Return what gives the bits their meaning, if this is the run of an array."""
+        if not self.request.is_array:
+            return None
+        last = self.parts[-1]
+        settings = tuple(part.settings for part in self.parts if part.settings is not None)
+        blocks = last.experiment.reservoir.records
+        return ArraySetup(blocks, settings, self.runner.reset_errors(last))
 
     def record(self) -> Provenance:
         """Return all that is known of the run before it starts."""
@@ -96,7 +116,7 @@ class Arrangement:
             num_inputs=reservoir.num_inputs,
             num_nodes=reservoir.num_nodes,
             injections=reservoir.injections,
-            measure=reservoir.measure,
+            measure=None if isinstance(reservoir, ReservoirArray) else reservoir.measure,
             backend_kind=runner.kind,
             simulated=runner.simulated,
             noisy=runner.noisy,
@@ -124,7 +144,7 @@ class Arrangement:
     def _device_record(self) -> dict[str, Any]:
         if not self.placements:
             return {}
-        first, width = self.placements[0], self.request.reservoir.num_qubits
+        first, width = self.placements[0], self.parts[0].experiment.reservoir.num_qubits
         gates, settings = first.physical_gates, self.runner.settings
         if not self.runner.simulated and (added := added_gates(settings.options)):
             # Twirling and decoupling change the measurement, so a readout must notice them.
@@ -148,7 +168,9 @@ def arrange(request: Request, runner: Runner, share: bool | float | None = None)
     if share is None:
         share = request.calibration_share(runner.needs_calibration)
     experiments = [*request.experiments]
-    if share:
+    if isinstance(request.reservoir, ReservoirArray):
+        experiments.append(ArrayExperiment.calibration(request.reservoir))
+    elif share:
         experiments.append(CalibrationExperiment(request.reservoir))
     placements = runner.place(experiments)
     parts = tuple(
@@ -156,7 +178,8 @@ def arrange(request: Request, runner: Runner, share: bool | float | None = None)
         for experiment, placement in zip(experiments, placements, strict=True)
     )
     copies = len(placements[0].copies) if placements[0] else 1
-    check_counts_size(copies * sum(map(len, experiments)), request.reservoir.num_bits)
+    if not request.is_array:
+        check_counts_size(copies * sum(map(len, experiments)), request.reservoir.num_bits)
     if twirls_gates(runner.settings.options) and request.reservoir.injections > 1:
         _check_waits_survive_twirling(parts)
     return Arrangement(request, runner, parts, None, share).shared_among(copies)

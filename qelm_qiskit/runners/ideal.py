@@ -1,12 +1,14 @@
 """The noiseless route, which needs no backend."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.calibration import CalibrationExperiment
 from qelm_qiskit.data.pooling import Tables
+from qelm_qiskit.runners.array_parts import sampled_bits
 from qelm_qiskit.runners.runner import Part, Runner
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.simulation.ideal import run_ideal
@@ -40,10 +42,13 @@ class IdealRunner(Runner):
 
     def measure(self, parts: Sequence[Part], shots: int | None, seed: Seed) -> Tables:
         """Draw all the repeats of a row at once."""
-        rng, tables = make_rng(seed), []
+        rng = make_rng(seed)
+        tables: list[Any] = []
         for part in parts:
             experiment, total = part.experiment, shots and shots * part.repeats
-            if isinstance(experiment, CalibrationExperiment):
+            if part.settings is not None:
+                tables.append(sampled_bits(part, shots, rng))
+            elif isinstance(experiment, CalibrationExperiment):
                 route = drawing_route(experiment, _calibration_route(experiment), total, rng)
                 tables.append([route.compute()])
             else:

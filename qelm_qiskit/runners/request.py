@@ -8,15 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from qelm_qiskit.circuits.experiment import Experiment, Inputs, experiments_for
-from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.circuits.arrays import ReservoirArray
+from qelm_qiskit.circuits.experiment import AnyReservoir, Inputs, experiments_for
+from qelm_qiskit.circuits.preparation import MAX_SYNTHESISED_QUBITS, Preparation
 from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
-from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS
 from qelm_qiskit.data.counts import check_counts_size
 from qelm_qiskit.data.recipe import Recipe, Source
 from qelm_qiskit.quantum.states import as_states
-from qelm_qiskit.support.checks import Array, Seed, check_shots, describe, make_rng, warn
+from qelm_qiskit.support.checks import (
+    Array,
+    Seed,
+    check_shots,
+    check_size,
+    describe,
+    make_rng,
+    warn,
+)
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -30,13 +38,18 @@ class Request:
         seed: As given.
     """
 
-    experiments: tuple[Experiment, ...]
+    experiments: tuple[Any, ...]
     shots: int | None
     calibration: bool | float | None
     seed: Seed
 
     def __init__(
-        self, reservoir: Reservoir, states: Inputs, shots: Any, calibration: Any, seed: Seed = None
+        self,
+        reservoir: AnyReservoir,
+        states: Inputs,
+        shots: Any,
+        calibration: Any,
+        seed: Seed = None,
     ) -> None:
         vars(self).update(
             experiments=experiments_for(reservoir, states),
@@ -44,10 +57,34 @@ class Request:
             calibration=_checked_calibration(calibration),
             seed=seed,
         )
-        check_counts_size(self.rows, reservoir.num_bits)
+        if not self.is_array:
+            check_counts_size(self.rows, reservoir.num_bits)
+        elif self.shots is None:
+            raise ValueError(
+                "shots must be an integer for an array, whose dataset holds single shots, got None."
+            )
+        elif self.calibration is False:
+            raise ValueError(
+                "calibration must be None, True or a share above 0 for an array, whose blocks are "
+                f"read out by it, got {describe(calibration)}."
+            )
+        else:
+            self.check_shots_fit(self.rows * self.shots)
 
     @property
-    def reservoir(self) -> Reservoir:
+    def is_array(self) -> bool:
+        """Whether the reservoir is a `ReservoirArray`."""
+        return isinstance(self.reservoir, ReservoirArray)
+
+    def check_shots_fit(self, shots: int, settings: int = 0) -> None:
+        """Refuse more single shots and settings of an array than can be held."""
+        array = self.reservoir
+        held = shots * -(-array.num_bits // 8) + settings * array.injections * array.num_inputs
+        # They are held twice while the circuits' results are joined.
+        check_size("Keeping every shot of this run", 2 * held, "Take fewer shots or states.")
+
+    @property
+    def reservoir(self) -> AnyReservoir:
         """The reservoir."""
         return self.experiments[0].reservoir
 
@@ -65,7 +102,9 @@ class Request:
     def states(self) -> Array | None:
         """The noiseless inputs, if all of them can be computed."""
         if not self.preparations:
-            return self.experiments[0].states
+            return self.experiments[0].inputs
+        if self.is_array and self.reservoir.num_inputs > MAX_SYNTHESISED_QUBITS:
+            return None
         states = []
         for preparation in self.preparations:
             if preparation.states is None:
@@ -78,6 +117,9 @@ class Request:
         sources = tuple(
             Source(circuit_to_qpy(own.circuit), own.qubits, own.values) for own in self.preparations
         )
+        if isinstance(self.reservoir, ReservoirArray):
+            description, circuits = self.reservoir._encoded
+            return Recipe(circuits, sources, array=description)
         return Recipe(self.reservoir._qpy, sources)
 
     def recorded_seed(self) -> int | Mapping[str, Any] | None:
@@ -90,6 +132,8 @@ class Request:
     def calibration_share(self, wanted_by_default: bool) -> bool | float:
         """Return False for no calibration, True for the default share, or the share."""
         share = self.calibration
+        if self.is_array:
+            return share or True
         if share is None:
             share = wanted_by_default and any(
                 own.calibrated_by_default for own in self.preparations

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
@@ -25,11 +26,24 @@ class Part:
         experiment: Its rows.
         placement: Its place on the device, if there is one.
         repeats: How often each row is run.
+        settings: For an array, `(inputs, count, injections, qubits)`. Each makes a row.
     """
 
-    experiment: Experiment
+    experiment: Any
     placement: Placement | None
     repeats: int = 1
+    settings: Array | None = None
+
+    @property
+    def rows(self) -> int:
+        """The rows of its PUB, without their repeats."""
+        return len(self.experiment) * (1 if self.settings is None else self.settings.shape[1])
+
+    def values(self, circuit: QuantumCircuit) -> Array:
+        """Return those rows, for the parameters of a circuit made from its experiment."""
+        if self.settings is None:
+            return self.experiment.values(circuit)
+        return self.experiment.values(circuit, self.settings)
 
 
 class Runner(ABC):
@@ -95,6 +109,11 @@ class Runner(ABC):
         """When the device's error rates were measured, if it says."""
         return None
 
+    @property
+    def own_seed(self) -> Seed:
+        """The seed that the caller gave the simulator or sampler itself."""
+        return None
+
     def place(self, experiments: Sequence[Experiment]) -> Sequence[Placement | None]:
         """Put experiments on the same qubits, with the same waits."""
         if not self.has_qubits:
@@ -127,6 +146,19 @@ class Runner(ABC):
             length *= rotation
             length[1:] *= reset
         return ((1 - lengths.mean(axis=0)) / 2).clip(0)
+
+    def reset_errors(self, calibration: Part) -> Array:
+        """Return the chance that each input's reset leaves it in 1, `(copies, num_inputs)`."""
+        experiment, placement = calibration.experiment, calibration.placement
+        copies: Sequence[Copy | None] = placement.copies if placement else [None]
+        errors = np.zeros((len(copies), experiment.reservoir.num_inputs))
+        if self.noisy and experiment.reservoir.injections > 1:
+            for row, copy in zip(errors, copies, strict=True):
+                row[:] = self._reset_errors(experiment, copy)
+        return errors.clip(0, 1)
+
+    def _reset_errors(self, experiment: Any, copy: Copy | None) -> Array | float:
+        return (1 - self._lengths(experiment, copy).reset) / 2
 
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         return listed_lengths(experiment, copy)

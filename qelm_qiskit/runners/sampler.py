@@ -13,7 +13,6 @@ from qiskit.providers import BackendV2
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
-from qelm_qiskit.data.counts import count_bits, empty_counts
 from qelm_qiskit.data.pooling import Tables
 from qelm_qiskit.placement.placing import Copy
 from qelm_qiskit.runners import sampler_calls, sampler_kinds
@@ -23,6 +22,7 @@ from qelm_qiskit.runners.kinds import is_aer, is_basic, is_ibm, is_snapshot
 from qelm_qiskit.runners.runner import Part, Runner
 from qelm_qiskit.runners.sampler_calls import Call
 from qelm_qiskit.runners.settings import DeviceSettings
+from qelm_qiskit.runners.tallies import CountTally, ShotTally
 from qelm_qiskit.simulation.binding import bindable_circuit, translated
 from qelm_qiskit.support.checks import Array, Seed, check_type, make_rng, warn
 from qelm_qiskit.support.progress import progress_bar
@@ -84,13 +84,19 @@ class SamplerRunner(Runner):
         """True, since a sampler can add what we do not see."""
         return True
 
+    @property
+    def own_seed(self) -> Seed:
+        """That of a sampler whose kind we know."""
+        known = sampler_kinds.can_reseed(self._sampler)
+        return sampler_kinds.own_seed(self._sampler) if known else None
+
     def measure(self, parts: Sequence[Part], shots: int | None, seed: Seed) -> Tables:
         """Run in several calls, each with random numbers of its own."""
         if shots is None:
             raise ValueError(
                 f"shots must be an integer on {self.name}, which only samples, got None."
             )
-        executions = shots * sum(len(part.experiment) * part.repeats for part in parts)
+        executions = shots * sum(part.rows * part.repeats for part in parts)
         if executions > sampler_calls.MAX_SAMPLED_EXECUTIONS:
             raise ValueError(
                 f"shots must add up to at most {sampler_calls.MAX_SAMPLED_EXECUTIONS:.0e} on a "
@@ -99,20 +105,21 @@ class SamplerRunner(Runner):
             )
         pubs = [self._pub(part) for part in parts]
         bits = parts[0].experiment.reservoir.num_bits
-        tables = [[empty_counts(len(pub.values), bits) for _ in pub.registers] for pub in pubs]
+        kind = CountTally if parts[0].settings is None else ShotTally
+        tallies = [[kind(len(pub.values), bits) for _ in pub.registers] for pub in pubs]
         rng, first = self._seeds(pubs, seed), None
         with progress_bar(executions, "Running", "shot", seconds=0) as bar:
             for call in self._calls(parts, pubs, shots, seed):
                 results = self._run(call, pubs, rng)
                 for (index, rows), copies in zip(call.rows.items(), results, strict=True):
-                    for table, result in zip(tables[index], copies, strict=True):
-                        np.add.at(table, rows, count_bits(result))
+                    for tally, result in zip(tallies[index], copies, strict=True):
+                        tally.add(rows, result)
                 if first is None:
                     first = results[0][0]
                 elif not sampler_kinds.can_reseed(self._sampler):
                     _refuse_same_shots(first, results[0][0])
                 bar.update(call.executions)
-        return tables
+        return [[tally.table() for tally in copies] for copies in tallies]
 
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         own = sampler_kinds.sampler_backend(self._sampler)
@@ -135,7 +142,7 @@ class SamplerRunner(Runner):
                 "one branch for all shots. Pass backend=AerSimulator(), or no backend at all."
             )
         circuit = bindable_circuit(circuit) if self._on_aer else circuit
-        values = part.experiment.values(circuit)
+        values = part.values(circuit)
         if not circuit.num_parameters:
             # Aer runs only the first row of such a circuit, also inside another sampler.
             circuit.global_phase, values = Parameter("row"), np.zeros((len(values), 1))
@@ -152,7 +159,7 @@ class SamplerRunner(Runner):
             return
         # A fixed shuffle lets a sampler with a seed of its own repeat its run.
         rng = make_rng(0 if seed is None else seed)
-        orders = [sampler_calls.row_order(len(p.experiment), p.repeats, rng) for p in parts]
+        orders = [sampler_calls.row_order(p.rows, p.repeats, rng) for p in parts]
         yield from sampler_calls.calls_by_shots(orders, shots, most)
 
     def _seeds(self, pubs: Sequence[_Pub], seed: Seed) -> np.random.Generator | None:
@@ -163,7 +170,7 @@ class SamplerRunner(Runner):
         """
         if not sampler_kinds.can_reseed(self._sampler):
             return None
-        given = [s for s in (sampler_kinds.own_seed(self._sampler), seed) if s is not None]
+        given = [s for s in (self.own_seed, seed) if s is not None]
         if not given:
             return make_rng(None) if self._local else None
         digest = hashlib.sha256()
@@ -203,7 +210,8 @@ def _refuse_same_shots(first: BitArray, later: BitArray) -> None:
     shots = min(first.num_shots, later.num_shots)
     if not np.array_equal(first.array[:, :shots], later.array[:, :shots]):
         return
-    agreement = ((count_bits(first) / first.num_shots) ** 2).sum(axis=1)
+    counts = (np.unique(row, axis=0, return_counts=True)[1] for row in first.array)
+    agreement = [((each / first.num_shots) ** 2).sum() for each in counts]
     if shots * np.log(agreement).sum() < _LOG_ODDS_OF_CHANCE:
         raise ValueError(
             "sampler must draw new random numbers for each call, got one that returned the same "

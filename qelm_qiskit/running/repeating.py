@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.circuits.arrays import decode_array
+from qelm_qiskit.circuits.experiment import AnyReservoir
 from qelm_qiskit.circuits.preparation import preparation_in_order
 from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -17,7 +19,7 @@ from qelm_qiskit.support.frozen import thawed
 _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 
-def stored_experiment(data: Dataset) -> tuple[Reservoir, Any]:
+def stored_experiment(data: Dataset) -> tuple[AnyReservoir, Any]:
     """Return the reservoir of a dataset, and its inputs: states, or a list of `Preparation`s."""
     recipe, record = check_type("data", data, Dataset).recipe, data.provenance
     if recipe is None or record is None:
@@ -30,6 +32,8 @@ def stored_experiment(data: Dataset) -> tuple[Reservoir, Any]:
         preparation_in_order(circuit_from_qpy(circuit), qubits, values)
         for circuit, qubits, values in recipe.in_order()
     ]
+    if recipe.array:
+        return decode_array(recipe.array, recipe.reservoir), own or data.states
     return Reservoir(circuit_from_qpy(recipe.reservoir), **settings), own or data.states
 
 

@@ -7,8 +7,7 @@ from qiskit.primitives import BaseSamplerV2
 from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager
 
-from qelm_qiskit.circuits.experiment import Inputs
-from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.circuits.experiment import AnyReservoir, Inputs
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.pooling import pooled_dataset
@@ -22,7 +21,7 @@ from qelm_qiskit.support.checks import Seed, check_shots
 
 
 def run(
-    reservoir: Reservoir,
+    reservoir: AnyReservoir,
     states: Inputs,
     *,
     shots: int | None = 4096,
@@ -44,7 +43,7 @@ def run(
     """Feed each state into the reservoir, and count the outcomes.
 
     Args:
-        reservoir: The reservoir.
+        reservoir: The reservoir, or a `ReservoirArray`, which gives an `ArrayDataset`.
         states: Input states, a `Preparation`, or a list of them whose rows follow each other.
         shots: Shots per state, over all copies. None gives exact probabilities, on simulators.
         backend: None for noiseless results by the fastest exact route; an `AerSimulator`, with
@@ -56,7 +55,7 @@ def run(
         seed: Seeds simulated shots, together with a sampler's own seed if it has one.
         calibration: Whether to add calibration rows, or their share of all executions. By
             default a `Preparation` gets them on a device, a noisy simulator or a sampler. The
-            inputs keep their `shots`.
+            inputs keep their `shots`. An array always has them.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
         initial_layout: One physical qubit for each qubit of your own circuit. The nodes are then
@@ -113,7 +112,10 @@ def run(
     )
     arranged = arrange(request, resolve_local(backend, sampler, settings))
     # Whatever can fail is done before the run, so that no paid result is lost to it.
-    record, flips = arranged.record(), arranged.flips()
-    known = {"states": request.states, "recipe": request.recipe()}
+    record, flips, setup = arranged.record(), arranged.flips(), arranged.setup()
+    known: dict[str, Any] = {"states": request.states, "recipe": request.recipe()}
     tables = arranged.measure()
-    return pooled_dataset(tables, flips, replace(record, time=now()), **known)
+    record = replace(record, time=now())
+    if setup:
+        return setup.dataset(tables, record, **known)
+    return pooled_dataset(tables, flips, record, **known)
