@@ -82,7 +82,7 @@ class ArrayDataset(Dataset):
             "settings from its single_shots."
         )
 
-    counts = frequencies = num_outcomes = property(_refuse_table)  # type: ignore[assignment]
+    counts = frequencies = num_outcomes = property(_refuse_table)
 
     def __repr__(self) -> str:
         source = f", from {self.provenance.backend}" if self.provenance else ""

@@ -217,6 +217,6 @@ def _warn_of_other_shots(folder: Folder, shares: Sequence[Share], data: Dataset)
                 f"IBM ran share {share.index} more than once, as jobs {', '.join(job_ids)}. Their "
                 "shots are independent and paid for, so the dataset holds them all."
             )
-    asked *= len(folder.manifest.registers) * folder.manifest.pubs[0].repeats
+    asked *= folder.manifest.runs_per_input
     if data.shots.min() < asked:
         warn(f"The device returned {data.shots.min()} of the {asked} shots asked for.")

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 from filelock import FileLock
 
-from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.circuits.experiment import AnyReservoir
 from qelm_qiskit.data.archive import PathLike, atomic_write, read_archive, write_archive
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.pooling import pooled_dataset
@@ -42,7 +42,7 @@ class Folder:
         self.manifest = Manifest.load(self.path / _EXPERIMENT)
 
     @staticmethod
-    def create(path: PathLike, manifest: Manifest, reservoir: Reservoir) -> None:
+    def create(path: PathLike, manifest: Manifest, reservoir: AnyReservoir) -> None:
         """Write a new experiment. The caller holds the lock."""
         path = Path(path)
         if (path / _LEDGER).exists() or any((path / _COUNTS).glob("*.npz")):
@@ -80,29 +80,37 @@ class Folder:
             file.write(json.dumps(record, indent=1).encode())
 
     def write_counts(self, share: Share, job_id: str, counts: Array, time: str) -> None:
-        """Store counts `(copies, rows, outcomes)`: the inputs in order, then the calibration."""
+        """Store counts `(copies, rows, outcomes)`: the inputs in order, then the calibration.
+
+        For an array they are packed bits, `(copies, rows, shots, bytes)`.
+        """
         header = {"tag": share.tag, "job_id": job_id, "time": time}
         write_archive(self._counts_file(share, job_id), "Counts", header, {"counts": counts})
         share.note(job_id, COLLECTED)
 
     def dataset(self, shares: Sequence[Share]) -> Dataset:
-        """Add up the counts of all collected jobs."""
+        """Add up the counts of all collected jobs, or join an array's shots."""
+        manifest = self.manifest
         total: Any = 0
-        times = {}
+        shots, times = [], {}
         for share in shares:
             for job_id in share.having(COLLECTED):
                 counts, times[job_id] = self._read_counts(share, job_id)
-                total = total + counts
-        manifest = self.manifest
-        ends = np.cumsum([len(pub.values) for pub in manifest.pubs])
-        return pooled_dataset(
-            np.split(total, ends[:-1], axis=1),
-            manifest.flips,
-            replace(manifest.provenance, job_ids=tuple(times), time=max(times.values())),
-            states=manifest.request.states,
-            recipe=manifest.recipe,
-            labels=manifest.request.labels,
-        )
+                if manifest.setup:
+                    shots.append(counts)
+                else:
+                    total = total + counts
+        starts = np.cumsum([len(pub.values) for pub in manifest.pubs[:-1]], dtype=int)
+        tables = np.split(np.concatenate(shots, axis=2) if shots else total, starts, axis=1)
+        record = replace(manifest.provenance, job_ids=tuple(times), time=max(times.values()))
+        known: dict[str, Any] = {
+            "states": manifest.request.states,
+            "recipe": manifest.recipe,
+            "labels": manifest.request.labels,
+        }
+        if manifest.setup:
+            return manifest.setup.dataset(tables, record, **known)
+        return pooled_dataset(tables, manifest.flips, record, **known)
 
     def _read_counts(self, share: Share, job_id: str) -> tuple[Array, str]:
         file = self._counts_file(share, job_id)

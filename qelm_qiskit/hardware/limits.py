@@ -66,8 +66,8 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
             )
 
 
-def check_job_size(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: int) -> None:
-    """Refuse a job that is too large however few shots it takes.
+def most_rows(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: int) -> int:
+    """Return the rows that a job can hold however few shots it takes, in these proportions.
 
     Args:
         pubs: Each circuit as the runtime rewrites it, the values in a row, and the rows.
@@ -88,7 +88,11 @@ def check_job_size(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisatio
                 f"The circuit must have at most {limit:,} two-qubit gates, got {gates:,}."
             )
     rows = sum(rows for *_, rows in pubs)
-    most = min(rows * _MAX_INSTRUCTIONS // instructions, rows * _MAX_PAYLOAD_BYTES // payload)
+    return min(rows * _MAX_INSTRUCTIONS // instructions, rows * _MAX_PAYLOAD_BYTES // payload)
+
+
+def check_job_size(rows: int, most: int, randomisations: int) -> None:
+    """Refuse a job of more rows than `most_rows` allows."""
     if rows > most:
         fewer = ", or lower twirling.num_randomizations" if randomisations > 1 else ""
         raise ValueError(

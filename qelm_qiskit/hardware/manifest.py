@@ -9,6 +9,7 @@ from qiskit import QuantumCircuit
 
 from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
+from qelm_qiskit.data.array_setup import ArraySetup
 from qelm_qiskit.data.migrations import folder_from_version_1
 from qelm_qiskit.data.provenance import SHUFFLED_MARK, Provenance
 from qelm_qiskit.data.recipe import Recipe
@@ -63,7 +64,7 @@ class Pub:
 
     Attributes:
         encoded: The circuit as QPY bytes.
-        values: One row per input, or per calibration row.
+        values: One row per input, or per calibration row. An array has one for each setting.
         orders: For each share of the shots, the rows in the order of sending, with their repeats.
     """
 
@@ -94,11 +95,12 @@ class Manifest:
         recipe: The circuits that it will carry. Format version 1 has none.
         pubs: The inputs' circuits, and last that of the calibration if there is one.
         flips: Those of the calibration, or None without one.
+        setup: The blocks and settings of an array, or None for a single reservoir.
         tag: Starts the tag of each job.
         instance: The instance that the jobs go to.
         device_settings: The keyword arguments that open the same device again.
         registers: The outcome register of each copy.
-        num_outcomes: The columns of the counts.
+        num_outcomes: The columns of the counts, or None for an array.
         job_shots: The shots of each share's job.
         job_seconds: Its estimated device time.
         time_limits: The device time after which IBM is to stop it.
@@ -109,20 +111,29 @@ class Manifest:
     recipe: Recipe | None
     pubs: tuple[Pub, ...]
     flips: Array | None
+    setup: ArraySetup | None
     tag: str
     instance: Any
     device_settings: Mapping[str, Any]
     registers: list[str]
-    num_outcomes: int
+    num_outcomes: int | None
     job_shots: list[int]
     job_seconds: list[float]
     time_limits: list[int]
+
+    @property
+    def runs_per_input(self) -> int:
+        """How often a job runs each input, over all copies, repeats and settings."""
+        settings = self.setup.settings[0].shape[1] if self.setup else 1
+        return len(self.registers) * self.pubs[0].repeats * settings
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""
         request = self.request
         recipe_header, recipe_arrays = self.recipe.to_file() if self.recipe else ({}, {})
+        setup_header, setup_arrays = self.setup.to_file() if self.setup else ({}, {})
         header = {
+            **setup_header,
             **recipe_header,
             **{name: getattr(self, name) for name in _ENTRIES},
             "request": {
@@ -134,6 +145,7 @@ class Manifest:
         }
         arrays = {
             **recipe_arrays,
+            **setup_arrays,
             "states": request.states,
             "preparation_values": request.preparation_values,
             "calibration_flips": self.flips,
@@ -167,4 +179,5 @@ class Manifest:
                     for i in range(header["circuits"])
                 ),
                 flips=arrays.get("calibration_flips"),
+                setup=ArraySetup.from_file(header, arrays),
             )

@@ -8,8 +8,7 @@ from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager
 
-from qelm_qiskit.circuits.experiment import Inputs
-from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.circuits.experiment import AnyReservoir, Inputs
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.hardware import limits
 from qelm_qiskit.placement.placing import Copy, Placement
@@ -24,7 +23,7 @@ _FIGURES = (
     *("backend", "layout", "qubits", "copies", "depth", "two_qubit_gates", "routing_gates"),
     *("duration", "preparation_time", "node_t2", "shots", "jobs", "executions", "seconds"),
     *("calibration_rows", "calibration_shots", "calibration_executions", "calibration_seconds"),
-    *("max_copies", "seconds_with_max_copies"),
+    *("max_copies", "seconds_with_max_copies", "settings"),
 )
 
 
@@ -57,7 +56,7 @@ class Plan:
 
     @property
     def values(self) -> Array:
-        """One row per input of `circuit`, in the order of its parameters."""
+        """One row per input of `circuit`, and per setting of an array, as its parameters go."""
         return self.pubs[0][1]
 
     @property
@@ -116,7 +115,14 @@ class Plan:
     @property
     def shots(self) -> int:
         """The shots that each state gets. Copies and twirling round them up."""
-        return self.copies * self._arranged.parts[0].repeats * self._shots_per_row
+        runs = self._arranged.parts[0].repeats * (self.settings or 1)
+        return self.copies * runs * self._shots_per_row
+
+    @property
+    def settings(self) -> int | None:
+        """How many settings share the shots of each state, or None for a single reservoir."""
+        settings = self._arranged.parts[0].settings
+        return None if settings is None else settings.shape[1]
 
     @property
     def _shots_per_row(self) -> int:
@@ -181,6 +187,7 @@ class Plan:
             f"{self.calibration_executions / self.executions:.0%} of the executions, "
             f"about {self.calibration_seconds:,.1f} s"
         )
+        settings = f", under {self.settings:,} settings each" if self.settings else ""
         lines = {
             "layout": f"{tuple(self.layout)}",
             "copies": f"{self.copies}, on {sum(map(len, self.qubits))} qubits with the ancillas",
@@ -188,7 +195,7 @@ class Plan:
             "routing": f"{self.routing_gates} of those gates",
             "duration": _us(self.duration) + against,
             "preparation": f"{_us(self.preparation_time)} between injections, while nodes decay",
-            "shots": f"{self.shots:,} for each of {self._arranged.request.rows:,} states",
+            "shots": f"{self.shots:,} for each of {self._arranged.request.rows:,} states{settings}",
             "calibration": calibration if self.calibration_rows else "none",
             "executions": f"{self.executions:,} in {self.jobs} job(s)",
             "device time": f"about {self.seconds:,.1f} s",
@@ -201,7 +208,7 @@ class Plan:
 
 
 def plan(
-    reservoir: Reservoir,
+    reservoir: AnyReservoir,
     states: Inputs,
     *,
     shots: int,
@@ -217,7 +224,7 @@ def plan(
     """Place and check a run, and estimate its cost. No job is sent.
 
     Args:
-        reservoir: The reservoir.
+        reservoir: The reservoir, or a `ReservoirArray`.
         states: Input states, a `Preparation`, or a list of them.
         shots: Shots per state, over all copies.
         backend: An IBM device or a fake backend, or the name of either.
@@ -248,18 +255,35 @@ def plan(
 def plan_arranged(arranged: Arrangement) -> Plan:
     """Check and cost a run that has its qubits."""
     backend, options = arranged.runner.backend, arranged.runner.settings.options
-    pubs, sent = [], []
+    circuits, rewritten = [], []
     for part, placement in zip(arranged.parts, arranged.placements, strict=True):
-        circuit = placement.circuit()
-        values = read_only(part.experiment.values(circuit))
+        circuits.append(circuit := placement.circuit())
         limits.check_runs_on(circuit, backend)
-        limits.check_angles(circuit, values)
-        pubs.append((circuit, values))
-        rewritten = as_rewritten(circuit_to_send(placement, options), values, options, backend)
-        sent.append((rewritten, circuit.num_parameters, len(values) * part.repeats))
-    shares, seconds = _jobs(arranged)
-    limits.check_job_size(sent, max(randomise(options, share)[0] for share in set(shares)))
-    return Plan(arranged.runner.name, tuple(pubs), options, shares, seconds, arranged)
+        row = np.ones((1, circuit.num_parameters))
+        rewritten.append(as_rewritten(circuit_to_send(placement, options), row, options, backend))
+    arranged = _within_one_job(arranged, circuits, rewritten)
+    pubs = []
+    for part, circuit in zip(arranged.parts, circuits, strict=True):
+        pubs.append((circuit, read_only(part.values(circuit))))
+        limits.check_angles(*pubs[-1])
+    return Plan(arranged.runner.name, tuple(pubs), options, *_jobs(arranged), arranged)
+
+
+def _within_one_job(
+    arranged: Arrangement, circuits: list[QuantumCircuit], rewritten: list[QuantumCircuit]
+) -> Arrangement:
+    """Give an array fewer settings until a job holds all rows, or refuse the run."""
+    options, copies = arranged.runner.settings.options, len(arranged.qubits)
+    while True:
+        rows = [part.rows * part.repeats for part in arranged.parts]
+        columns = [circuit.num_parameters for circuit in circuits]
+        randomisations = max(randomise(options, share)[0] for share in set(_jobs(arranged)[0]))
+        most = limits.most_rows([*zip(rewritten, columns, rows, strict=True)], randomisations)
+        fewer = arranged.shared_among(copies, most) if sum(rows) > most else arranged
+        if fewer.rows_per_job >= sum(rows):
+            limits.check_job_size(sum(rows), most, randomisations)
+            return arranged
+        arranged = fewer
 
 
 def circuit_to_send(placement: Placement, options: Options) -> QuantumCircuit:
@@ -275,7 +299,7 @@ def _seconds_per_execution(arranged: Arrangement) -> list[float]:
 def _jobs(arranged: Arrangement) -> tuple[tuple[int, ...], tuple[float, ...]]:
     """Return the shots and the estimated seconds of each job."""
     assert arranged.shots is not None
-    rows = [len(part.experiment) * part.repeats for part in arranged.parts]
+    rows = [part.rows * part.repeats for part in arranged.parts]
     each = float(np.average(_seconds_per_execution(arranged), weights=rows))
     options = arranged.runner.settings.options
     shares = limits.split_shots(sum(rows), arranged.shots, each, options)

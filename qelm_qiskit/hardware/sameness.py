@@ -72,7 +72,8 @@ def _other_request(manifest: Manifest, asked: StoredRequest) -> str | None:
         return "one with another seed"
     # The default, None, is the same request as whatever it stood for.
     made = manifest.provenance.calibration
-    wanted = asked.preparation is not None if asked.calibration is None else asked.calibration
+    by_default = asked.preparation is not None or manifest.setup is not None
+    wanted = by_default if asked.calibration is None else asked.calibration
     if asked.calibration != stored.calibration and wanted != made:
         return f"one with calibration={made}, not {wanted}"
     return None

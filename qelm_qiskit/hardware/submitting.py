@@ -10,7 +10,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager
 
-from qelm_qiskit.circuits.experiment import Inputs
+from qelm_qiskit.circuits.experiment import AnyReservoir, Inputs
 from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
@@ -34,7 +34,7 @@ from qelm_qiskit.support.checks import Seed, check_number, check_shots, describe
 
 
 def submit(
-    reservoir: Reservoir,
+    reservoir: AnyReservoir,
     states: Inputs,
     *,
     shots: int,
@@ -59,14 +59,14 @@ def submit(
     A job that failed is sent again only by `collect(folder, resubmit=True)`.
 
     Args:
-        reservoir: The reservoir.
+        reservoir: The reservoir, or a `ReservoirArray`.
         states: Input states, a `Preparation`, or a list of them.
         shots: Shots per state, over all copies.
         backend: An IBM device, or a fake backend to simulate at once; or the name of either.
         folder: A directory for this experiment alone.
         max_seconds: The largest estimate of device time to accept. IBM is told to stop the jobs
             after this long, or after three times their estimate if that is longer.
-        seed: Seeds the shuffle of the rows, and simulated shots.
+        seed: Seeds the shuffle of the rows, an array's settings, and simulated shots.
         calibration: As in `run`. By default a `Preparation` gets calibration rows.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
             default takes the best by the device's calibration.
@@ -107,8 +107,8 @@ def submit(
 
     arranged = None
     if not holds_run(folder):
-        arranged = arrange(request, runner)
-        manifest = _manifest(asked, arranged, max_seconds)
+        planned = plan_arranged(arrange(request, runner))
+        arranged, manifest = planned._arranged, _manifest(asked, planned, max_seconds)
         with locked(folder):
             if holds_run(folder):  # Another process was quicker.
                 arranged = None
@@ -157,9 +157,10 @@ def _check_budget(seconds: float, max_seconds: float, planned: Plan | None = Non
     )
 
 
-def _manifest(asked: StoredRequest, arranged: Arrangement, max_seconds: float) -> Manifest:
-    """Plan a run, check its budget, and return all that finishing it needs."""
-    planned, seed = plan_arranged(arranged), arranged.request.seed
+def _manifest(asked: StoredRequest, planned: Plan, max_seconds: float) -> Manifest:
+    """Check a run's budget, and return all that finishing it needs."""
+    arranged = planned._arranged
+    reservoir, seed = arranged.request.reservoir, arranged.request.seed
     _check_budget(planned.seconds, max_seconds, planned)
     backend: BackendV2 = arranged.runner.backend
     provenance = replace(arranged.record(), estimated_seconds=planned.seconds)
@@ -179,6 +180,7 @@ def _manifest(asked: StoredRequest, arranged: Arrangement, max_seconds: float) -
         recipe=arranged.request.recipe(),
         pubs=tuple(pubs),
         flips=arranged.flips(),
+        setup=arranged.setup(),
         tag=f"qelm-{uuid.uuid4().hex[:14]}",
         instance=uploads.instance_of(backend),
         device_settings={
@@ -186,7 +188,7 @@ def _manifest(asked: StoredRequest, arranged: Arrangement, max_seconds: float) -
             "calibration_id": getattr(backend, "calibration_id", None),
         },
         registers=arranged.placements[0].registers,
-        num_outcomes=arranged.request.reservoir.num_outcomes,
+        num_outcomes=reservoir.num_outcomes if isinstance(reservoir, Reservoir) else None,
         job_shots=job_shots,
         job_seconds=list(planned.job_seconds),
         time_limits=limits.time_limits(planned.job_seconds, max_seconds, asked.options),
@@ -197,7 +199,12 @@ def _arrange_as_stored(request: Request, runner: Runner, manifest: Manifest) -> 
     """Arrange an interrupted simulation again, with the qubits and calibration that it had."""
     record = manifest.provenance
     settings = replace(runner.settings, layout=record.layout, copies=1)
-    return arrange(request, resolve_runner(runner.backend, None, settings), record.calibration)
+    arranged = arrange(request, resolve_runner(runner.backend, None, settings), record.calibration)
+    if manifest.setup is None:
+        return arranged
+    stored = zip(arranged.parts, manifest.setup.settings, strict=True)
+    parts = tuple(replace(part, settings=codes) for part, codes in stored)
+    return replace(arranged, parts=parts, shots=manifest.job_shots[0])
 
 
 def _simulate(folder: Folder, arranged: Arrangement) -> None:

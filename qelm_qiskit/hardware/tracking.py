@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.data.array_setup import with_equal_shots
 from qelm_qiskit.data.counts import count_bits
 from qelm_qiskit.data.provenance import now
 from qelm_qiskit.hardware import ledger
@@ -156,6 +157,8 @@ def decode(result: Any, manifest: Manifest, share: int) -> Array:
         orders.append(rows + pub.orders[share])
         rows += len(pub.values)
     order = np.concatenate(orders)
+    if manifest.setup:
+        return _single_shots(result, registers, order, manifest.setup.blocks[-1].end_bit)
     counts = np.array(
         [np.concatenate([count_bits(pub.data[name]) for pub in result]) for name in registers]
     )
@@ -164,9 +167,25 @@ def decode(result: Any, manifest: Manifest, share: int) -> Array:
         raise _EmptyResultError("it has no shots")
     if counts.shape != expected:
         raise ValueError(f"it has {counts.sum()} shots in shape {counts.shape}, not {expected}")
-    pooled = np.zeros((len(registers), rows, manifest.num_outcomes), dtype=np.int64)
+    pooled = np.zeros((len(registers), rows, counts.shape[2]), dtype=np.int64)
     np.add.at(pooled.swapaxes(0, 1), order, counts.swapaxes(0, 1))
     return pooled
+
+
+def _single_shots(result: Any, registers: list[str], order: Array, num_bits: int) -> Array:
+    """Return packed bits in the order of the settings: `(copies, rows, shots, bytes)`."""
+    pubs = [[pub.data[name] for name in registers] for pub in result]
+    bits = with_equal_shots(
+        [[each.array.reshape(each.size, *each.array.shape[-2:]) for each in pub] for pub in pubs]
+    )
+    if not bits.size:
+        raise _EmptyResultError("it has no shots")
+    widths = {each.num_bits for pub in pubs for each in pub}
+    if (bits.shape[1], widths) != (len(order), {num_bits}):
+        raise ValueError(
+            f"it has {bits.shape[1]} rows of {max(widths)} bits, not {len(order)} of {num_bits}"
+        )
+    return bits[:, np.argsort(order)]
 
 
 def _end_time(result: Any) -> str:
