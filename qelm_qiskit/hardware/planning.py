@@ -256,7 +256,7 @@ def plan_arranged(arranged: Arrangement) -> Plan:
     """Check and cost a run that has its qubits."""
     backend, options = arranged.runner.backend, arranged.runner.settings.options
     circuits, rewritten = [], []
-    for part, placement in zip(arranged.parts, arranged.placements, strict=True):
+    for placement in arranged.placements:
         circuits.append(circuit := placement.circuit())
         limits.check_runs_on(circuit, backend)
         row = np.ones((1, circuit.num_parameters))

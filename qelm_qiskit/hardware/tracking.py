@@ -162,12 +162,12 @@ def decode(result: Any, manifest: Manifest, share: int) -> Array:
     counts = np.array(
         [np.concatenate([count_bits(pub.data[name]) for pub in result]) for name in registers]
     )
-    expected = (len(registers), len(order), manifest.num_outcomes)
+    expected = (len(registers), len(order), manifest.num_outcomes or 0)
     if not counts.any():
         raise _EmptyResultError("it has no shots")
     if counts.shape != expected:
         raise ValueError(f"it has {counts.sum()} shots in shape {counts.shape}, not {expected}")
-    pooled = np.zeros((len(registers), rows, counts.shape[2]), dtype=np.int64)
+    pooled = np.zeros((len(registers), rows, counts.shape[-1]), dtype=np.int64)
     np.add.at(pooled.swapaxes(0, 1), order, counts.swapaxes(0, 1))
     return pooled
 
