@@ -40,7 +40,7 @@ _RUNTIME_OPTIONS = [
         help='Other sampler options, such as \'{"execution": {"rep_delay": 0.0005}}\'.',
     ),
     click.option(
-        "--reset", default="reset", show_default=True, help="Or reset_2, where it exists."
+        "--reset", metavar="NAME", help="The reset instruction.  [default: reset_2 where it exists]"
     ),
 ]
 _folder_argument = click.argument("folder", type=FOLDER)

@@ -37,17 +37,24 @@ class Layout(tuple[Any, ...]):
             prepared. A run on this layout makes quicker inputs take as long.
         purified: Whether states were made with ancillas, as mixed ones are. A run on this layout
             then makes pure states in the same way, and so with the same noise.
+        reset: The device's instruction for a reset, which a run on this layout then uses too.
+            None leaves the choice to the run.
     """
 
     preparation_time: float
     purified: bool
+    reset: str | None
 
     def __new__(
-        cls, qubits: Iterable[Any], preparation_time: float = 0.0, purified: bool = False
+        cls,
+        qubits: Iterable[Any],
+        preparation_time: float = 0.0,
+        purified: bool = False,
+        reset: str | None = None,
     ) -> Self:
         """Make a layout."""
         layout = super().__new__(cls, frozen(tuple(qubits)))
-        vars(layout).update(preparation_time=preparation_time, purified=purified)
+        vars(layout).update(preparation_time=preparation_time, purified=purified, reset=reset)
         return layout
 
     def __setattr__(self, name: str, value: Any) -> NoReturn:
@@ -191,11 +198,12 @@ class Provenance:
         if "details" in record:
             record = record_from_version_1(record)
         made = PreparationRecord(*(record["preparation"][name] for name in _PREPARATION_ENTRIES))
+        settings = {"reset": record["reset"] or "reset", **(record["layout_settings"] or {})}
         return cls(
             **{name: record[name] for name in _PLAIN_ENTRIES},
             preparation=made,
             knows_delay_units=record.get("knows_delay_units", True),
-            layout=record["layout"] and Layout(record["layout"], **record["layout_settings"]),
+            layout=record["layout"] and Layout(record["layout"], **settings),
         )
 
     def comparable(self, digest: str) -> str:
@@ -209,6 +217,8 @@ class Provenance:
         if other._place() != self._place():
             return f"other physical qubits ({other._place()}, not {self._place()})"
         if other.physical_gates != self.physical_gates:
+            if self.reset and other.reset and other.reset != self.reset:
+                return f"other physical gates (reset={other.reset!r}, not {self.reset!r})"
             return "other physical gates (the same reservoir, transpiled differently)"
         return None
 

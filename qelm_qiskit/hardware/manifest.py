@@ -47,7 +47,7 @@ class StoredRequest:
     shots: int | None
     calibration: bool | float | None
     options: Options
-    reset: str
+    reset: str | None
     reset_error: float | None
     copies: int | str
     seed: str | None

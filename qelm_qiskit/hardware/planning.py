@@ -219,7 +219,7 @@ def plan(
     pass_manager: PassManager | None = None,
     copies: int | str = 1,
     options: Any = None,
-    reset: str = "reset",
+    reset: str | None = None,
 ) -> Plan:
     """Place and check a run, and estimate its cost. No job is sent.
 
@@ -235,7 +235,8 @@ def plan(
         pass_manager: As in `run`, transpiles your own circuit.
         copies: How many disjoint copies share the shots, or `"max"`.
         options: The runtime's sampler options, as a dictionary or `SamplerOptions`.
-        reset: The device's instruction for a reset, such as `"reset_2"` where it has one.
+        reset: The device's instruction for a reset. The default is the one that `layout` was
+            used with, or else the faster `"reset_2"` where the device has it.
 
     Raises:
         ValueError: If the device or the service could not run it.

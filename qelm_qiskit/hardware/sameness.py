@@ -57,7 +57,10 @@ def _other_request(manifest: Manifest, asked: StoredRequest) -> str | None:
     asked = replace(asked, reservoir=spelled(asked.reservoir), preparation=preparation)
     if asked.simulated != stored.simulated:
         return f"a {'simulation of' if stored.simulated else 'run on'} {stored.backend}"
-    settings = ("options", "reset", "reset_error", "initial_layout", "pass_manager")
+    # The default, None, is the same request as whichever reset the run was stored with.
+    if asked.reset not in (None, used := manifest.provenance.reset or stored.reset):
+        return f"one with reset {used!r}, not {asked.reset!r}"
+    settings = ("options", "reset_error", "initial_layout", "pass_manager")
     for name in ("backend", "reservoir", "shots", *settings):
         if getattr(asked, name) != getattr(stored, name):
             return f"one with {name} {getattr(stored, name)!r}, not {getattr(asked, name)!r}"

@@ -48,7 +48,7 @@ def submit(
     pass_manager: PassManager | None = None,
     copies: int | str = 1,
     options: Any = None,
-    reset: str = "reset",
+    reset: str | None = None,
     reset_error: float | None = None,
     mode: Any = None,
     labels: Mapping[str, Any] | None = None,
@@ -74,7 +74,8 @@ def submit(
         pass_manager: As in `run`, transpiles your own circuit.
         copies: How many disjoint copies share the shots, or `"max"`.
         options: The runtime's sampler options, as a dictionary or `SamplerOptions`.
-        reset: The device's instruction for a reset, such as `"reset_2"` where it has one.
+        reset: The device's instruction for a reset. The default is the one that `layout` was
+            used with, or else the faster `"reset_2"` where the device has it.
         reset_error: For a fake backend, as in `run`.
         mode: A `Batch` or `Session` on `backend`. The default is job mode.
         labels: Known values by name, one per state, for the dataset to carry.

@@ -1,7 +1,7 @@
 """A device's usable qubits and links, with their errors."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import rustworkx
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES
 from qiskit.circuit.library import get_standard_gate_name_mapping
-from qiskit.transpiler import CouplingMap, Target
+from qiskit.transpiler import CouplingMap, InstructionProperties, Target
 from scipy.sparse.csgraph import shortest_path
 
 from qelm_qiskit.support.checks import Array
@@ -36,6 +36,22 @@ def linking_gates(target: Target) -> list[str]:
     """Return the names of a target's two-qubit instructions."""
     operations = {name: target.operation_from_name(name) for name in target.operation_names}
     return [name for name, op in operations.items() if getattr(op, "num_qubits", None) == 2]
+
+
+def quickest_reset(target: Target) -> str:
+    """Return `"reset_2"`, IBM's reset for the middle of a circuit, if every qubit has it."""
+    everywhere = "reset" in target and target.get("reset_2", {}).keys() >= target["reset"].keys()
+    return "reset_2" if everywhere else "reset"
+
+
+def _is_broken(entry: InstructionProperties | None) -> bool:
+    return (getattr(entry, "error", None) or 0.0) >= _BROKEN
+
+
+def _with_worst_for_unknown(errors: Mapping[Any, float | None]) -> dict[Any, float]:
+    """Take what was not calibrated to be as bad as the worst of its kind that works."""
+    worst = max((e for e in errors.values() if e is not None and e < _BROKEN), default=0.0)
+    return {qargs: worst if error is None else error for qargs, error in errors.items()}
 
 
 class Routes:
@@ -71,15 +87,20 @@ class Routes:
 class Chip:
     """What placement needs to know of a `Target`.
 
+    An error that the device does not list counts as the worst that it lists for a working
+    instruction of that name, so that a qubit without calibration attracts no layout.
+
     Attributes:
         target: The device's target.
         reset: The name of the instruction that resets a qubit.
         gates: The names of its standard gates.
         graph: One node per qubit, and one edge per working link between working qubits.
         usable: The qubits that can be driven and measured.
-        link_errors: The error of the best two-qubit gate on each pair, `(n, n)`.
+        link_errors: The error of the best two-qubit gate on each pair, `(n, n)`. An `rzz` counts
+            only where there is no other gate, since most circuits are not written in it.
         gate_errors: The worst one-qubit gate error of each qubit.
         readout_errors: The readout error of each qubit.
+        listed_readout_errors: The same with zero where it is unknown, as in a simulation.
         t2: Each qubit's T2 in seconds, infinite where unknown.
     """
 
@@ -89,6 +110,8 @@ class Chip:
         standard = get_standard_gate_name_mapping()
         self.gates = sorted(set(target.operation_names).intersection(standard) - _NOT_GATES)
         self.readout_errors = self._qubit_errors("measure")
+        listed = self._listed_errors("measure", 1)
+        self.listed_readout_errors = np.array([listed.get((q,)) or 0.0 for q in range(size)])
         single = [name for name in self.gates if standard[name].num_qubits == 1]
         self.gate_errors = np.max([self._qubit_errors(name) for name in single], axis=0)
         working = np.maximum(self.readout_errors, self.gate_errors) < _BROKEN
@@ -97,11 +120,13 @@ class Chip:
         self.t2 = np.array([getattr(qubit, "t2", None) or np.inf for qubit in properties])
 
         self._directed: dict[tuple[int, int], float] = {}
-        for name in self.gates:
-            if standard[name].num_qubits == 2:
-                for (a, b), error in self._errors(name, 2).items():
-                    if error < self._directed.get((a, b), _BROKEN) and {a, b} <= self.usable:
-                        self._directed[a, b] = error
+        linking = {g: self._errors(g, 2) for g in self.gates if standard[g].num_qubits == 2}
+        fixed = {frozenset(link) for name in linking.keys() - {"rzz"} for link in linking[name]}
+        for name, errors in linking.items():
+            for (a, b), error in errors.items():
+                counts = {a, b} <= self.usable and (name != "rzz" or {a, b} not in fixed)
+                if counts and error < self._directed.get((a, b), _BROKEN):
+                    self._directed[a, b] = error
         self.link_errors = np.ones((size, size))
         for (a, b), error in self._directed.items():
             self.link_errors[a, b] = self.link_errors[b, a] = min(error, self.link_errors[a, b])
@@ -130,7 +155,13 @@ class Chip:
 
     def dephasing(self, seconds: float) -> Array:
         """Return each qubit's chance of a phase flip in a short time."""
-        return seconds / (2 * self.t2)
+        known = np.isfinite(self.t2)
+        return seconds / (2 * np.where(known, self.t2, self.t2.min()))
+
+    def works(self, name: str, qubits: Qubits) -> bool:
+        """Return whether the device has an instruction on these qubits, and it is not broken."""
+        entry = self.target.get(name, {}).get(qubits)
+        return self.target.instruction_supported(name, qubits) and not _is_broken(entry)
 
     def problem(self, name: str, qubits: Qubits) -> str | None:
         """Say why the device cannot run an instruction today, or return None if it can."""
@@ -138,8 +169,9 @@ class Chip:
             return f"lists qubits {faulty} as faulty"
         if not self.target.instruction_supported(name, qubits):
             return f"has no {name} on qubits {list(qubits)}"
-        if len(qubits) == 2 and not self.graph.has_edge(*qubits):
-            return f"lists the link {list(qubits)} as faulty"
+        if not self.works(name, qubits):
+            where = "the link" if len(qubits) == 2 else "qubit"
+            return f"lists {where} {list(qubits)} as faulty for {name}"
         return None
 
     def neighbours(self, qubits: Iterable[int]) -> set[int]:
@@ -197,7 +229,7 @@ class Chip:
             kept = {
                 qargs and tuple(index[qubit] for qubit in qargs): entry
                 for qargs, entry in whole[self.reset if name == "reset" else name].items()
-                if qargs is None or all(qubit in index for qubit in qargs)
+                if qargs is None or (all(q in index for q in qargs) and not _is_broken(entry))
             }
             if kept:
                 part.add_instruction(whole.operation_from_name(name), kept)
@@ -206,11 +238,14 @@ class Chip:
         return part
 
     def _errors(self, name: str, num_qubits: int) -> dict[Any, float]:
+        return _with_worst_for_unknown(self._listed_errors(name, num_qubits))
+
+    def _listed_errors(self, name: str, num_qubits: int) -> dict[Any, float | None]:
         entries = dict(self.target[name]) if name in self.target else {}
         if None in entries:  # The instruction works on any qubits.
             anywhere = np.ndindex((self.target.num_qubits,) * num_qubits)
             entries = {qargs: entries[None] for qargs in anywhere if len(set(qargs)) == num_qubits}
-        return {qargs: getattr(entry, "error", None) or 0.0 for qargs, entry in entries.items()}
+        return {qargs: getattr(entry, "error", None) for qargs, entry in entries.items()}
 
     def _qubit_errors(self, name: str) -> np.ndarray:
         errors = self._errors(name, 1)

@@ -13,6 +13,7 @@ from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
 from qelm_qiskit.placement.embedding import Role, embed
+from qelm_qiskit.placement.pooling import contrast, worth_pooling
 from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Fit, Source, draft_source
 from qelm_qiskit.placement.transpiling import StepGates, count_links
 from qelm_qiskit.support.checks import Array, check_integer, describe, warn
@@ -37,7 +38,7 @@ class _Choice(NamedTuple):
 def choose_layouts(
     reservoir: Reservoir, sources: Sequence[Source], chip: Chip, copies: int | None, own: bool
 ) -> list[Qubits]:
-    """Return the reservoir's qubits for each copy, best first; as many as fit if `copies` is None.
+    """Return the reservoir's qubits for each copy, best first; all that help if `copies` is None.
 
     The reservoir is laid out together with the largest source. Given states all get one usual
     layout, so that their runs can be compared. A narrow circuit of the user's `own` gets it too,
@@ -64,6 +65,9 @@ def choose_layouts(
             f"the {largest.width} that prepare the inputs next to each other, got a device with "
             f"{len(chip.usable)} working qubits and no such region."
         )
+    if copies is None:
+        contrasts = [contrast(reservoir, chip, c.layout, c.region, c.gates) for c in chosen]
+        chosen = [chosen[index] for index in worth_pooling(contrasts)]
     if copies is not None and len(chosen) < copies:
         raise ValueError(
             f"copies must be at most {len(chosen)} for this experiment on this device, "

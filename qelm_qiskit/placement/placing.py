@@ -95,7 +95,8 @@ class Placement:
         """The reservoir's physical qubits, as `layout=` takes them."""
         layouts = tuple(copy.qubits[: self.experiment.reservoir.num_qubits] for copy in self.copies)
         purified = self.experiment.preparation_kind == "purified"
-        return Layout(layouts[0] if len(layouts) == 1 else layouts, self.preparation_time, purified)
+        qubits = layouts[0] if len(layouts) == 1 else layouts
+        return Layout(qubits, self.preparation_time, purified, self.chip.reset)
 
     @property
     def physical_gates(self) -> str:

@@ -117,9 +117,9 @@ def transpile_source(
 def in_gates_of_each_link(
     circuit: QuantumCircuit, chip: Chip, qubits: Sequence[int]
 ) -> QuantumCircuit:
-    """Translate again on a device whose links differ in their gates, if that is needed."""
+    """Translate again on a device whose links differ in their working gates, if that is needed."""
     used = {(entry.name, tuple(qubits[wire] for wire in on)) for entry, on in operations(circuit)}
-    if all(chip.target.instruction_supported(name, on) for name, on in used if len(on) == 2):
+    if all(chip.works(name, on) for name, on in used if len(on) == 2):
         return circuit
     wires = list(range(len(qubits)))
     return transpile(

@@ -153,7 +153,7 @@ class Arrangement:
             "layout": first.layout,
             "physical_gates": gates,
             "node_t2": first.node_t2,
-            "reset": settings.reset,
+            "reset": first.chip.reset,
             "initial_layout": np.asarray(settings.initial_layout).tolist(),
             "pass_manager": settings.pass_manager is not None,
             "ancillas": [qubits[width:] for qubits in self.qubits],

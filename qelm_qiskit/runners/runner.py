@@ -12,6 +12,7 @@ from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.data.pooling import Tables
+from qelm_qiskit.placement.chip import quickest_reset
 from qelm_qiskit.placement.placing import Copy, Placement, is_device, place_together
 from qelm_qiskit.runners.flips import Lengths, listed_lengths
 from qelm_qiskit.runners.settings import DeviceSettings
@@ -124,7 +125,7 @@ class Runner(ABC):
             self.backend,
             use.layout,
             use.copies,
-            use.reset,
+            use.reset or self._default_reset(experiments[0].reservoir.injections),
             use.pass_manager,
             use.initial_layout,
         )
@@ -159,6 +160,13 @@ class Runner(ABC):
 
     def _reset_errors(self, experiment: Any, copy: Copy | None) -> Array | float:
         return (1 - self._lengths(experiment, copy).reset) / 2
+
+    def _default_reset(self, injections: int) -> str:
+        """Return the reset that the layout was used with, or else the device's faster one."""
+        if known := getattr(self.settings.layout, "reset", None):
+            return known
+        assert self.backend is not None
+        return quickest_reset(self.backend.target) if injections > 1 else "reset"
 
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         return listed_lengths(experiment, copy)

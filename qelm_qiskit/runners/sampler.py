@@ -121,6 +121,10 @@ class SamplerRunner(Runner):
                 bar.update(call.executions)
         return [[tally.table() for tally in copies] for copies in tallies]
 
+    def _default_reset(self, injections: int) -> str:
+        """Return the plain reset, which is the only one that a simulator's sampler can run."""
+        return "reset"
+
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         own = sampler_kinds.sampler_backend(self._sampler)
         if is_aer(own):

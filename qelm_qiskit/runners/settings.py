@@ -21,7 +21,7 @@ class DeviceSettings:
     initial_layout: Any = None
     pass_manager: PassManager | None = None
     copies: int | str = 1
-    reset: str = "reset"
+    reset: str | None = None
     reset_error: float | None = None
     options: Options = field(default_factory=dict)
 
@@ -32,10 +32,11 @@ class DeviceSettings:
             checked["reset_error"] = check_number("reset_error", self.reset_error, maximum=1)
         if isinstance(self.layout, Layout) and twirls_gates(self.options):
             # Gate twirling takes no delays, so it cannot repeat a layout's timing.
-            checked["layout"] = Layout(self.layout, purified=self.layout.purified)
+            checked["layout"] = Layout(self.layout, 0.0, self.layout.purified, self.layout.reset)
 
     @property
     def names_qubits(self) -> bool:
         """Whether any setting needs a backend with physical qubits."""
         chosen = (self.layout, self.initial_layout, self.pass_manager)
-        return any(each is not None for each in chosen) or self.copies != 1 or self.reset != "reset"
+        usual = self.copies == 1 and self.reset in (None, "reset")
+        return any(each is not None for each in chosen) or not usual

@@ -34,7 +34,7 @@ def run(
     pass_manager: PassManager | None = None,
     copies: int | str = 1,
     reset_error: float | None = None,
-    reset: str = "reset",
+    reset: str | None = None,
     folder: PathLike | None = None,
     max_seconds: float = 60,
     options: Any = None,
@@ -66,7 +66,8 @@ def run(
         reset_error: The chance that a simulated reset leaves its qubit in 1. A device resets by
             measuring and flipping, so a fake backend's default is each qubit's readout error.
             An `AerSimulator` gets none by default.
-        reset: The device's instruction for a reset, such as `"reset_2"` where it has one.
+        reset: The device's instruction for a reset. The default is the one that `layout` was
+            used with, or else the faster `"reset_2"` where the device has it.
         folder: Makes this `submit` and then `collect`, so that calling it again finishes an
             interrupted run. An IBM device needs it, and a fake backend accepts it.
         max_seconds: With `folder`, the largest estimate of device time to accept.

@@ -47,7 +47,7 @@ def device_model(
         narrow = with_reset_errors(copy.circuit, [reset_error or 0.0] * len(copy.qubits))
         wide = QuantumCircuit(backend.num_qubits, narrow.num_clbits)
         return wide.compose(narrow, copy.qubits), NoisySimulator(backend)
-    errors = placement.chip.readout_errors[list(copy.qubits)]
+    errors = placement.chip.listed_readout_errors[list(copy.qubits)]
     if reset_error is not None:
         errors = np.full_like(errors, reset_error)
     return with_reset_errors(copy.circuit, errors.tolist()), device_simulator(copy.target)
