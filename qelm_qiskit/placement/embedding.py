@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import rustworkx
 
+from qelm_qiskit.circuits.reservoir import MAX_INPUTS
 from qelm_qiskit.placement.chip import SWAP_COST, Routes
 from qelm_qiskit.support.checks import Array
 
@@ -76,12 +77,13 @@ class Pattern:
 def embed(pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
     """Return the sites `(placements, qubits)` and the costs of good placements, best first.
 
-    The search spreads from a fed qubit. While SWAPs remain, it tries again from the next one.
+    The search spreads from a fed qubit. While SWAPs remain, it tries again from the next one,
+    unless there are more of them than one reservoir can have.
     """
     fed = [qubit for qubit, _ in pattern.moves]
     found = []
-    for first in range(len(fed)):
-        sites, costs = _search(pattern, routes, _order(pattern, fed[first:] + fed[:first]))
+    for first in range(len(fed) if len(fed) <= MAX_INPUTS else 1):
+        sites, costs = embed_from(fed[first:] + fed[:first], pattern, routes)
         found.append((sites, costs))
         if len(sites) and all(
             routes.hops[sites[0, a], sites[0, b]] == link.hops
@@ -94,8 +96,8 @@ def embed(pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
     return sites[best], costs[best]
 
 
-def _search(pattern: Pattern, routes: Routes, order: list[int]) -> tuple[Array, Array]:
-    """Place the qubits one at a time, and keep the cheapest partial placements."""
+def embed_from(starts: list[int], pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
+    """Place one qubit at a time, spreading from these, and keep the cheapest partial placements."""
     size, chip_size = len(pattern.roles), len(routes.costs)
     beam = _Beam(np.zeros((1, size), int), np.zeros((1, chip_size), np.uint8), np.zeros(1))
     # Paths in this graph end at the first qubit that is already placed.
@@ -105,7 +107,7 @@ def _search(pattern: Pattern, routes: Routes, order: list[int]) -> tuple[Array, 
         [(a, b, link.hops) for a, links in enumerate(pattern.links) for b, link in links.items()]
     )
     placed: set[int] = set()
-    for qubit in order:
+    for qubit in _order(pattern, starts):
         lengths = rustworkx.dijkstra_shortest_path_lengths(ahead, qubit, float)
         spans = {
             other: lengths[other] for other in placed.difference(pattern.links[qubit]) & {*lengths}

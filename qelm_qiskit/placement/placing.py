@@ -5,13 +5,15 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 from qiskit.transpiler import PassManager, Target, TranspilerError
 
+from qelm_qiskit.circuits.array_experiment import ArrayExperiment
+from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.classical import append_with_fresh_bits
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import Experiment
@@ -20,17 +22,23 @@ from qelm_qiskit.circuits.preparation import without_idle_qubits
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.provenance import Layout
+from qelm_qiskit.placement.array_layouts import choose_array_layouts
+from qelm_qiskit.placement.bell_blocks import as_laid_out, is_ready_made
 from qelm_qiskit.placement.chip import Chip, Qubits, linking_gates
+from qelm_qiskit.placement.footprint import Footprint
 from qelm_qiskit.placement.layouts import (
     check_initial_layout,
     check_layouts,
+    check_links,
     choose_layouts,
     fit_copies,
 )
 from qelm_qiskit.placement.sources import Source, draft_source
 from qelm_qiskit.placement.timing import duration, schedule, ticks
-from qelm_qiskit.placement.transpiling import StepGates, count_links
+from qelm_qiskit.placement.transpiling import count_links, to_native
 from qelm_qiskit.support.checks import Array, check_choice, check_integer, check_type, describe
+
+AnyExperiment: TypeAlias = Experiment | ArrayExperiment
 
 
 class _Part(NamedTuple):
@@ -40,7 +48,7 @@ class _Part(NamedTuple):
     target: Target
     wires: list[int]
     prepare: QuantumCircuit
-    step: QuantumCircuit
+    steps: list[list[QuantumCircuit]]
     routing_gates: int
 
 
@@ -69,9 +77,12 @@ class Copy:
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """Disjoint copies of an experiment on one device, and the seconds that an input takes."""
+    """Disjoint copies of an experiment on one device, and the seconds that an input takes.
 
-    experiment: Experiment
+    `experiment` is the `Experiment` or `ArrayExperiment` as it really runs.
+    """
+
+    experiment: Any
     chip: Chip
     copies: tuple[Copy, ...]
     preparation_time: float
@@ -150,7 +161,7 @@ def is_device(backend: BackendV2) -> bool:
 
 
 def place(
-    experiment: Experiment,
+    experiment: AnyExperiment,
     backend: BackendV2,
     layout: Any = None,
     copies: int | str = 1,
@@ -165,7 +176,7 @@ def place(
 
 
 def place_together(
-    experiments: Sequence[Experiment],
+    experiments: Sequence[AnyExperiment],
     backend: BackendV2,
     layout: Any = None,
     copies: int | str = 1,
@@ -177,7 +188,11 @@ def place_together(
 
     They get the same qubits and gates for the reservoir, and its nodes wait between injections
     for as long as the slowest of them takes to reset its qubits and prepare an input.
-    `pass_manager` and `initial_layout` apply only to the user's own circuits.
+    `pass_manager` and `initial_layout` apply only to the user's own circuits. The ready-made array
+    for purities may come back with its blocks merged into pairs.
+
+    Raises:
+        BlocksDoNotFitError: If the chip has room for only some of an array's blocks.
     """
     if isinstance(copies, str) and copies != "max":
         raise ValueError(f"copies must be an integer or 'max', got {describe(copies)}.")
@@ -189,26 +204,34 @@ def place_together(
     reservoir, chip = experiments[0].reservoir, Chip(backend.target, reset)
     if isinstance(layout, Layout) and layout.purified:
         experiments = [
-            Experiment(reservoir, each.inputs, purify=True)
-            if each.preparation_kind == "pure"
+            Experiment(each.reservoir, each.inputs, purify=True)
+            if isinstance(each, Experiment) and each.preparation_kind == "pure"
             else each
             for each in experiments
         ]
     if pass_manager is None and initial_layout is None:  # Those go by the circuit's own numbering.
         experiments = [
-            Experiment(reservoir, without_idle_qubits(each.preparation))
+            type(each)(reservoir, without_idle_qubits(each.preparation))  # type: ignore[arg-type]
             if each.preparation_kind == "own"
             else each
             for each in experiments
         ]
-    circuits = [reservoir.circuit, *(each.preparation.circuit for each in experiments)]
+    blocks = (
+        {reservoir}
+        if isinstance(reservoir, Reservoir)
+        else {*reservoir.blocks, *reservoir.last_blocks}
+    )
+    circuits = [
+        *(block.circuit for block in blocks),
+        *(each.preparation.circuit for each in experiments),
+    ]
     resetting = reservoir.injections > 1 or any("reset" in each.count_ops() for each in circuits)
     if resetting and "reset" not in chip.target:
         raise ValueError(
             f"backend must support mid-circuit reset for this experiment, got {backend.name}, "
             "which does not. Choose another device, or use one injection."
         )
-    layouts = None if layout is None else check_layouts(layout, reservoir, chip)
+    layouts = None if layout is None else check_layouts(layout, reservoir.num_qubits, chip)
     if layouts and count not in (1, None, len(layouts)):
         raise ValueError(
             f"layout must hold one list of qubits for each of the {count} copies, "
@@ -222,13 +245,29 @@ def place_together(
                 "copies must be 1 where initial_layout or pass_manager chooses the qubits of the "
                 f"circuit, got {several}."
             )
-        own = any(each.preparation_kind == "own" for each in experiments)
-        choose = partial(choose_layouts, reservoir, sources, chip, own=own)
-        parts = _transpile(experiments, sources, chip, layouts or choose(count))
+        if isinstance(reservoir, Reservoir):
+            own = any(each.preparation_kind == "own" for each in experiments)
+            footprint = Footprint(reservoir, chip)
+            choose = partial(choose_layouts, footprint, sources, chip, own=own)
+            layouts = layouts or choose(count)
+        else:
+            choose = partial(choose_array_layouts, reservoir, sources, chip)
+            layouts = layouts or choose(count)
+            if is_ready_made(reservoir):
+                reservoir = as_laid_out(reservoir, layouts, chip)
+            experiments = [
+                ArrayExperiment(reservoir, each.preparation, each.preparation_kind)
+                for each in experiments
+            ]
+            footprint = Footprint(reservoir, chip)
+        check_links(layouts, footprint, chip)
+        parts = _transpile(experiments, sources, footprint, chip, layouts)
         wanted_time = layout.preparation_time if isinstance(layout, Layout) else 0.0
-        seconds, pauses = _pauses(parts, reservoir, chip, wanted_time)
+        seconds, pauses = _pauses(parts, footprint, chip, wanted_time)
         return [
-            Placement(each, chip, tuple(map(partial(_assemble, each), row, pause)), seconds, choose)
+            Placement(
+                each, chip, tuple(map(partial(_assemble, each, chip), row, pause)), seconds, choose
+            )
             for each, row, pause in zip(experiments, parts, pauses, strict=True)
         ]
     except TranspilerError as error:
@@ -236,7 +275,7 @@ def place_together(
 
 
 def _draft_sources(
-    experiments: Sequence[Experiment], chip: Chip, pass_manager: Any, initial_layout: Any
+    experiments: Sequence[AnyExperiment], chip: Chip, pass_manager: Any, initial_layout: Any
 ) -> list[Source]:
     own = [each for each in experiments if each.preparation_kind == "own"]
     if not own and not (pass_manager is None and initial_layout is None):
@@ -249,42 +288,47 @@ def _draft_sources(
     if initial_layout is not None:
         width = max(each.preparation.circuit.num_qubits for each in own)
         initial_layout = check_initial_layout(initial_layout, width, chip)
+    reservoir = experiments[0].reservoir
+    array = isinstance(reservoir, ReservoirArray)
+    draft = partial(draft_source, gather=not array, line=array and reservoir.num_nodes > 0)
     return [
-        draft_source(
-            each.preparation, chip, *((pass_manager, initial_layout) if each in own else ())
-        )
+        draft(each.preparation, chip, *((pass_manager, initial_layout) if each in own else ()))
         for each in experiments
     ]
 
 
 def _transpile(
-    experiments: Sequence[Experiment], sources: list[Source], chip: Chip, layouts: list[Qubits]
+    experiments: Sequence[AnyExperiment],
+    sources: list[Source],
+    footprint: Footprint,
+    chip: Chip,
+    layouts: list[Qubits],
 ) -> list[list[_Part]]:
     """Transpile the preparations and the step apart, so that neither can change the other."""
-    reservoir = experiments[0].reservoir
-    steps = StepGates(reservoir.circuit, chip)
+    steps = {
+        layout: (footprint.steps(layout), footprint.routing_gates(layout)) for layout in layouts
+    }
     parts: list[list[_Part]] = []
     for experiment, source in zip(experiments, sources, strict=True):
         parts.append([])
-        for layout, fit in zip(layouts, fit_copies(reservoir, source, chip, layouts), strict=True):
-            qubits = (*layout, *fit.region[reservoir.num_inputs :])
+        for layout, fit in zip(layouts, fit_copies(footprint, source, chip, layouts), strict=True):
+            qubits = (*layout, *fit.region[footprint.num_inputs :])
             wires = experiment.wires_for(len(fit.region))
             prepare = fit.transpiled(chip, [qubits[wire] for wire in wires])
             added = max(count_links(prepare).total() - source.unrouted_gates, 0)
-            routing = reservoir.injections * (added + steps.routing_gates(layout))
-            parts[-1].append(
-                _Part(qubits, chip.cut(qubits), wires, prepare, steps.on(layout), routing)
-            )
+            gates, routing = steps[layout]
+            routing += footprint.injections * added
+            parts[-1].append(_Part(qubits, chip.cut(qubits), wires, prepare, gates, routing))
     return parts
 
 
 def _pauses(
-    parts: list[list[_Part]], reservoir: Reservoir, chip: Chip, wanted_time: float
+    parts: list[list[_Part]], footprint: Footprint, chip: Chip, wanted_time: float
 ) -> tuple[float, Array]:
     """Return the nodes' wait, and the pause `(experiments, copies)` that makes it up."""
-    if reservoir.injections == 1:  # The nodes wait in zero, which is harmless.
+    if footprint.injections == 1:  # The nodes wait in zero, which is harmless.
         return 0.0, np.zeros((len(parts), len(parts[0])))
-    waits = np.array([[_wait(part, reservoir.num_inputs) for part in row] for row in parts])
+    waits = np.array([[_wait(part, footprint.num_inputs) for part in row] for row in parts])
     seconds, pauses = float(waits.max()), waits.max(axis=0) - waits
     if ticks(wanted_time - seconds, chip.target) > 0:
         return wanted_time, pauses + (wanted_time - seconds)
@@ -300,14 +344,21 @@ def _wait(part: _Part, num_inputs: int) -> float:
     return max(duration(between, part.target, part.wires) - duration(inputs, part.target), 0.0)
 
 
-def _assemble(experiment: Experiment, part: _Part, pause: float) -> Copy:
-    circuit = experiment.assemble(part.prepare, part.step, ticks(pause, part.target))
+def _assemble(experiment: AnyExperiment, chip: Chip, part: _Part, pause: float) -> Copy:
+    wait = ticks(pause, part.target)
+    if isinstance(experiment, Experiment):
+        circuit = experiment.assemble(part.prepare, part.steps[0][0], wait)
+        digest = circuit_digest(part.steps[0][0])
+    else:
+        layers = [to_native(experiment.rotation(i), chip) for i in range(len(part.steps))]
+        circuit = experiment.assemble(part.prepare, layers, part.steps, wait)
+        digest = "".join(circuit_digest(step) for steps in part.steps for step in steps)
     return Copy(
         part.qubits,
         part.target,
         schedule(circuit, part.target),
         circuit,
-        circuit_digest(part.step),
+        digest,
         _gate_error(part.prepare, part.target, part.wires),
         part.routing_gates,
     )

@@ -10,13 +10,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.placement.chip import Chip, Qubits
-from qelm_qiskit.placement.transpiling import count_links
+from qelm_qiskit.placement.footprint import Footprint
 
 
 def contrast(
-    reservoir: Reservoir, chip: Chip, layout: Qubits, region: Collection[int], gates: float
+    footprint: Footprint, chip: Chip, layout: Qubits, region: Collection[int], gates: float
 ) -> float:
     """Return a copy's contrast by the listed errors. Each error e leaves 1 - 2e of it.
 
@@ -27,8 +26,8 @@ def contrast(
         region: Those and the ancillas.
         gates: The two-qubit gates of one injection, beyond the reservoir's own.
     """
-    nodes = list(layout[reservoir.num_inputs :])
-    measured = [layout[wire] for wire in reservoir.measured_qubits]
+    nodes = list(layout[footprint.num_inputs :])
+    measured = [layout[wire] for wire in footprint.measured_qubits]
     readout = 1 - 2 * chip.readout_errors
     # A reset measures its qubit, and the nodes dephase meanwhile.
     waiting = 1 - 2 * chip.dephasing(chip.duration(chip.reset))[nodes]
@@ -38,9 +37,9 @@ def contrast(
         for a, b in chip.graph.edge_list()
         if a in region and b in region
     ]
-    gates += count_links(reservoir.circuit).total()
+    gates += footprint.links.total()
     step = max(1 - 2 * np.mean(links or 0), 0) ** gates
-    injections = reservoir.injections
+    injections = footprint.injections
     return float(readout[measured].prod() * resets ** (injections - 1) * step**injections)
 
 

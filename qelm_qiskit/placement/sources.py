@@ -7,12 +7,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import rustworkx
 from qiskit import QuantumCircuit
-from qiskit.transpiler import PassManager
+from qiskit.transpiler import CouplingMap, PassManager
 
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.preparation import Preparation
-from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes
+from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
 from qelm_qiskit.placement.embedding import Pattern, Role, embed
 from qelm_qiskit.placement.transpiling import (
     count_links,
@@ -61,10 +62,14 @@ class Draft:
         )
         return pulses, self.circuit.depth(lambda e: len(e.qubits) == 2 and e.name != "barrier")
 
+    def seconds(self, chip: Chip) -> float:
+        """Return about how long the circuit takes."""
+        return self._load[1] * chip.link_time
+
     def pattern(self, chip: Chip, routes: Routes, injections: int) -> Pattern:
         """Return the qubits and links of the circuit, with what they cost on each site."""
-        pattern, (pulses, layers) = Pattern(), self._load
-        shared = chip.reset_errors(injections) + chip.dephasing(layers * chip.link_time)
+        pattern, pulses = Pattern(), self._load[0]
+        shared = chip.reset_errors(injections) + chip.dephasing(self.seconds(chip))
         for qubit in range(self.circuit.num_qubits):
             costs = shared + pulses[qubit] * chip.gate_errors + routes.site_costs
             pattern.add(
@@ -177,10 +182,15 @@ def draft_source(
     chip: Chip,
     pass_manager: PassManager | None = None,
     initial_layout: Qubits | None = None,
+    *,
+    gather: bool = True,
+    line: bool = False,
 ) -> Source:
     """Translate a preparation, and let Qiskit route it if its links may not fit the chip.
 
     A routed circuit fits by construction, so it can be laid anywhere as a chain can.
+    `gather` favours routings that leave the fed qubits together. `line` adds a routing along a
+    line, in which no qubit is hemmed in by others.
     """
     circuit, fed = preparation.circuit, preparation.qubits
     if pass_manager is not None:
@@ -207,25 +217,48 @@ def draft_source(
         and len(chip.mainland) >= circuit.num_qubits
         and {*(sites or ())} <= {*chip.mainland}
     ):
-        drafts.append(_route(circuit, fed, chip, sites))
+        drafts.append(_route(circuit, fed, chip, sites, gather))
         if sites is None:
             drafts.append(replace(drafts[-1], sites=None))
+    if line and sites is None and not _in_lines(links):
+        in_line = _best_routing(circuit, fed, chip, CouplingMap.from_line(circuit.num_qubits))
+        drafts.append(replace(in_line, sites=None))
     return Source(tuple(drafts), links.total())
 
 
-def _route(circuit: QuantumCircuit, fed: Qubits, chip: Chip, start: Qubits | None) -> Draft:
-    """Return the routing with the fewest gates, counting SWAPs to bring the fed qubits together."""
+def _in_lines(links: Counter[tuple[int, int]]) -> bool:
+    """Return whether no qubit has more than two neighbours, and no links form a loop."""
+    ends = Counter(qubit for link in links for qubit in link)
+    graph = link_graph(links, 1 + max(ends, default=0))
+    return max(ends.values(), default=0) <= 2 and not rustworkx.cycle_basis(graph)
+
+
+def _route(
+    circuit: QuantumCircuit, fed: Qubits, chip: Chip, start: Qubits | None, gather: bool
+) -> Draft:
     qubits = chip.mainland
     coupling, wires = chip.coupling(qubits), start and tuple(map(qubits.index, start))
+    draft = _best_routing(circuit, fed, chip, coupling, wires, gather)
+    return replace(draft, sites=tuple(qubits[wire] for wire in draft.sites or ()))
+
+
+def _best_routing(
+    circuit: QuantumCircuit,
+    fed: Qubits,
+    chip: Chip,
+    coupling: CouplingMap,
+    start: Qubits | None = None,
+    gather: bool = False,
+) -> Draft:
+    """Return the routing with the fewest gates, counting any SWAPs to gather the fed qubits."""
 
     def gates(routed: QuantumCircuit) -> int:
         final = final_positions(routed)
-        apart = sum(coupling.distance(final[a], final[b]) for a, b in pairwise(fed))
+        apart = sum(coupling.distance(final[a], final[b]) for a, b in pairwise(fed) if gather)
         return count_links(routed).total() + GATES_PER_SWAP * apart
 
-    tries = (to_native(circuit, chip, coupling, wires, seed) for seed in range(_ROUTINGS))
-    draft = _on_used_qubits(min(tries, key=gates), fed)
-    return replace(draft, sites=tuple(qubits[wire] for wire in draft.sites or ()))
+    tries = (to_native(circuit, chip, coupling, start, seed) for seed in range(_ROUTINGS))
+    return _on_used_qubits(min(tries, key=gates), fed)
 
 
 def _check_placed(circuit: QuantumCircuit, chip: Chip) -> None:
