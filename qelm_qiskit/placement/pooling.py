@@ -20,7 +20,7 @@ def contrast(
     """Return a copy's contrast by the listed errors. Each error e leaves 1 - 2e of it.
 
     Args:
-        reservoir: The reservoir.
+        footprint: The reservoir or array.
         chip: The device.
         layout: The reservoir's qubits.
         region: Those and the ancillas.
