@@ -351,6 +351,8 @@ def _assemble(experiment: AnyExperiment, chip: Chip, part: _Part, pause: float) 
         digest = circuit_digest(part.steps[0][0])
     else:
         layers = [to_native(experiment.rotation(i), chip) for i in range(len(part.steps))]
+        for layer in layers:  # Adding up phases that hold every parameter would take seconds.
+            layer.global_phase = 0
         circuit = experiment.assemble(part.prepare, layers, part.steps, wait)
         digest = "".join(circuit_digest(step) for steps in part.steps for step in steps)
     return Copy(
