@@ -32,6 +32,9 @@ from .readout.diagnostics import Diagnostics as Diagnostics
 from .readout.diagnostics import diagnose as diagnose
 from .readout.readout import Readout as Readout
 from .readout.train import train as train
+from .running.own_jobs import ArrayPubs as ArrayPubs
+from .running.own_jobs import array_dataset as array_dataset
+from .running.own_jobs import build_pubs as build_pubs
 from .running.repeating import repeat as repeat
 from .running.repeating import stored_experiment as stored_experiment
 from .running.run import run as run

@@ -246,6 +246,16 @@ def reservoir_array(
     )
 
 
+def check_single(name: str, value: Any) -> Reservoir:
+    """Return `value`, if it is one reservoir. An array has no single table of outcomes."""
+    if isinstance(value, ReservoirArray):
+        raise TypeError(
+            f"{name} must be a single Reservoir here, got a ReservoirArray. Pass one of its "
+            "blocks, such as array.blocks[0]."
+        )
+    return check_type(name, value, Reservoir)
+
+
 def _checked_blocks(blocks: Any) -> tuple[Reservoir, ...]:
     if not isinstance(blocks, list | tuple) or not blocks:
         raise TypeError(f"blocks must be a list of reservoirs, got {describe(blocks)}.")

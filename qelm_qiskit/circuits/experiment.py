@@ -8,7 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
-from qelm_qiskit.circuits.arrays import ReservoirArray
+from qelm_qiskit.circuits.arrays import ReservoirArray, check_single
 from qelm_qiskit.circuits.preparation import Preparation, prepare_states, select_columns
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.circuits.wiring import Block, Wiring
@@ -23,7 +23,7 @@ class Experiment:
     """A reservoir with checked inputs. Circuits and states are each made only if a route asks."""
 
     def __init__(self, reservoir: Reservoir, states: Inputs, *, purify: bool = False) -> None:
-        self.reservoir = check_type("reservoir", reservoir, Reservoir)
+        self.reservoir = check_single("reservoir", reservoir)
         self._purify = purify
         self.inputs: Array | Preparation
         if not isinstance(states, Preparation):

@@ -21,6 +21,7 @@ from qelm_qiskit.cli.outputs import (
     json_option,
     option_group,
     show_figures,
+    width_figures,
     with_flags,
 )
 
@@ -128,7 +129,7 @@ def collect(
     figures = {
         "dataset": output and str(output),
         "rows": len(data),
-        "outcomes": data.num_outcomes,
+        **width_figures(data),
         "shots": int(data.shots.min()),
         "backend": data.provenance.backend,
         "simulated": data.provenance.simulated,

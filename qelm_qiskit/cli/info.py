@@ -19,6 +19,7 @@ from qelm_qiskit.cli.outputs import (
     force_option,
     json_option,
     show_figures,
+    width_figures,
 )
 
 _RECORD_FIGURES = (
@@ -40,7 +41,7 @@ def describe_data(data: "qelm.Dataset") -> Description:
     calibration = data.calibration
     figures = {
         "rows": len(data),
-        "outcomes": data.num_outcomes,
+        **width_figures(data),
         "shots": "exact" if data.exact else sorted({int(data.shots.min()), int(data.shots.max())}),
         "states_known": data.states is not None,
         "labels": list(data.labels) or None,
@@ -99,12 +100,42 @@ def _reservoir(path: Path) -> Description:
     return Description(figures, [methods_text.reservoir_sentence(*shape)])
 
 
+def _array(path: Path) -> Description:
+    array = qelm.ReservoirArray.load(path)
+    names = ("num_inputs", "num_nodes", "injections", "settings", "bases")
+    figures = {
+        "reservoir": array.fingerprint,
+        "blocks": len(array.blocks),
+        **{name: getattr(array, name) for name in names},
+    }
+    shape = array.num_inputs, array.num_nodes, array.injections
+    return Description(figures, [methods_text.array_sentence(*shape)])
+
+
 def _folder(path: Path) -> Description:
-    """Describe a run as its files last saw it, without asking IBM."""
-    from qelm_qiskit.hardware.folder import Folder
+    """Describe a folder's runs as their files last saw them, without asking IBM."""
+    from qelm_qiskit.hardware.folder import measurements
+
+    found = [_measurement(folder) for folder in measurements(path)]
+    if len(found) == 1:
+        return found[0]
+    figures = {
+        "measurements": len(found),
+        "jobs": dict(sum((Counter(each.figures["jobs"]) for each in found), Counter[str]())),
+        "complete": all(each.figures["complete"] for each in found),
+        "estimated_seconds": sum(each.figures["estimated_seconds"] for each in found),
+    }
+    sentences = []
+    for number, (own, text, record) in enumerate(found, start=1):
+        assert record is not None
+        figures[f"measurement_{number}"] = {**own, **_record_figures(record)}
+        sentences += [f"Measurement {number} of {len(found)} was as follows.", *text]
+    return Description(figures, [*sentences, methods_text.software_sentence(found[0].record)])
+
+
+def _measurement(folder: Any) -> Description:
     from qelm_qiskit.hardware.ledger import COLLECTED, list_jobs
 
-    folder = Folder(path)
     shares, record = folder.read_shares(), folder.manifest.provenance
     figures = {
         "jobs": dict(Counter(job.state for job in list_jobs(shares))),
@@ -123,6 +154,7 @@ _DESCRIBERS: dict[str, Callable[[Path], Description]] = {
     "Estimates": _estimates,
     "Readout": _readout,
     "Reservoir": _reservoir,
+    "ReservoirArray": _array,
     "Experiment": lambda path: _folder(path.parent),
 }
 

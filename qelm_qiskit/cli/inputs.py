@@ -35,6 +35,7 @@ def parse_qubits(option: str, text: str) -> list[int]:
 
 def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict[str, Any], int]:
     """Return the inputs, the values of their parameters by name, and a seed for the shots."""
+    from qelm_qiskit.circuits.reservoir import MAX_INPUTS
     from qelm_qiskit.files.states import read_states
 
     labels: dict[str, Any] = {}
@@ -43,6 +44,8 @@ def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict
     if options["input_circuit"] is None:
         own = ["input_qubits", "values", "initial_layout"]
         refuse_options(options, own, "a run without --input-circuit")
+        if num_inputs > MAX_INPUTS:  # Only an array is this wide, and its states would not fit.
+            raise ValueError(f"--input-circuit must be given for {num_inputs} inputs, got none.")
     if options["input_circuit"]:
         refuse_options(options, ["states", "kind"], "a run with --input-circuit")
         states, labels = _preparation(options, num_inputs)

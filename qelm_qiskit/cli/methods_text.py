@@ -24,9 +24,20 @@ def reservoir_sentence(inputs: object, nodes: object, injections: object, measur
     )
 
 
+def array_sentence(inputs: object, nodes: object, injections: object) -> str:
+    """Say what an array does in one shot."""
+    return (
+        f"An array of small reservoirs had {inputs} input qubit(s) and {nodes} node(s) in all. "
+        f"Each shot injected the input {injections} time(s), after a random one-qubit Clifford "
+        "rotation of each qubit."
+    )
+
+
 def run_sentences(record: "qelm.Provenance") -> Iterator[str]:
     """Say what ran where."""
-    yield reservoir_sentence(record.num_inputs, record.num_nodes, record.injections, record.measure)
+    shape = record.num_inputs, record.num_nodes, record.injections
+    is_array = record.reservoir.endswith("-array")
+    yield array_sentence(*shape) if is_array else reservoir_sentence(*shape, record.measure)
     if record.preparation.kind == "own" or (record.noisy and record.preparation.kind):
         yield f"The inputs were {_PREPARED[record.preparation.kind]}."
     yield _where(record)
@@ -49,6 +60,12 @@ def data_sentences(data: "qelm.Dataset") -> Iterator[str]:
     """Say what was measured, and how often."""
     if data.provenance:
         yield from run_sentences(data.provenance)
+    yield from _single_shots(data) if isinstance(data, qelm.ArrayDataset) else _counts(data)
+    if data.provenance and data.provenance.executions:
+        yield f"The whole run took {data.provenance.executions:,} circuit executions."
+
+
+def _counts(data: "qelm.Dataset") -> Iterator[str]:
     yield f"There were {len(data):,} input(s), {_each_with(data)}."
     if data.calibration:
         yield (
@@ -56,8 +73,18 @@ def data_sentences(data: "qelm.Dataset") -> Iterator[str]:
             f"states drawn from a tetrahedron for each qubit and injection, "
             f"{_each_with(data.calibration)}."
         )
-    if data.provenance and data.provenance.executions:
-        yield f"The whole run took {data.provenance.executions:,} circuit executions."
+
+
+def _single_shots(data: "qelm.ArrayDataset") -> Iterator[str]:
+    yield (
+        f"There were {len(data):,} input(s), each with {data.shots[0]:,} shots under "
+        f"{data.single_shots.bits.shape[2]:,} settings of those rotations."
+    )
+    if data.calibration:
+        yield (
+            f"Each block was calibrated in the same run, with {data.calibration.shots[0]:,} shots "
+            f"on {data.calibration.bits.shape[2]:,} products of Pauli eigenstates."
+        )
 
 
 def software_sentence(record: "qelm.Provenance | None") -> str:

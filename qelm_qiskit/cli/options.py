@@ -64,7 +64,7 @@ def _option(name: str, text: str, kind: Any = None, **settings: Any) -> tuple[st
 _OPTIONS = [
     _option(
         "--reservoir",
-        "random, haar, hamiltonian, an OpenQASM or QPY file, or a saved reservoir (.npz).",
+        "random, haar, hamiltonian, an OpenQASM or QPY file, or a saved reservoir or array (.npz).",
         default="random",
         metavar="FAMILY|FILE",
     ),
@@ -180,12 +180,12 @@ def build_experiment(
         backend: The backend that a design is for.
         force: Whether `--save-reservoir` may replace a file that holds something else.
     """
-    from qelm_qiskit.circuits.experiment import Experiment
+    from qelm_qiskit.circuits.experiment import experiments_for
 
     check_outputs([options["save_reservoir"]], input_files(options), force=True)
     reservoir = build_reservoir(options)
     states, labels, seed = build_inputs(options, reservoir.num_inputs)
-    Experiment(reservoir, states)  # A mismatch is reported before the wait for a design.
+    experiments_for(reservoir, states)  # A mismatch is reported before the wait for a design.
     layout, earlier = _layout(options["layout"])
     settings = {**run_settings(options), "seed": seed, "layout": layout}
     reservoir = design(reservoir, options, backend)

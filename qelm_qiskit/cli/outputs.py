@@ -33,6 +33,13 @@ def show_figures(figures: dict[str, Any], as_json: bool) -> None:
     click.echo(json.dumps(figures) if as_json else "\n".join(lines))
 
 
+def width_figures(data: Any) -> dict[str, int]:
+    """Return a dataset's outcomes or, for that of an array, its blocks and settings."""
+    if not hasattr(data, "single_shots"):
+        return {"outcomes": data.num_outcomes}
+    return {"blocks": len(data.blocks), "settings": data.single_shots.bits.shape[2]}
+
+
 def show_table(columns: Mapping[str, Any], as_json: bool) -> None:
     """Print columns as CSV, or as a JSON list of rows in which NaN is null."""
     from qelm_qiskit.files.tables.write import csv_lines

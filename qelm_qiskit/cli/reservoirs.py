@@ -16,8 +16,8 @@ _SETTINGS = {"inputs": "num_inputs", "injections": "injections", "measure": "mea
 _DEFAULT_NODES, _DESIGN_SHOTS, _DESIGN_STATES = 3, 4096, 200
 
 
-def build_reservoir(options: Mapping[str, Any]) -> "qelm.Reservoir":
-    """Draw a reservoir from its family, or read it from its file."""
+def build_reservoir(options: Mapping[str, Any]) -> Any:
+    """Draw a reservoir from its family, or read it or an array from its file."""
     source = options["reservoir"]
     settings = {key: options[name] for name, key in _SETTINGS.items() if options[name]}
     if (family := source.lower()) in _FAMILY_OPTIONS:
@@ -35,14 +35,24 @@ def build_reservoir(options: Mapping[str, Any]) -> "qelm.Reservoir":
     refuse_options(options, _SHAPE_OPTIONS, "a reservoir from a file")
     if not is_npz(Path(source)):
         return qelm.Reservoir(qelm.load_circuit(source), **settings)
-    saved = qelm.Reservoir.load(source)
+    saved = load_reservoir(Path(source))
+    if isinstance(saved, qelm.ReservoirArray):
+        refuse_options(options, ["measure"], "an array")
     for name, key in _SETTINGS.items():
-        if options[name] not in (None, saved.settings[key]):
+        if options[name] is not None and options[name] != getattr(saved, key):
             raise ValueError(
-                f"--{name} must be {saved.settings[key]}, as saved in {source!r}, or be left out, "
+                f"--{name} must be {getattr(saved, key)}, as saved in {source!r}, or be left out, "
                 f"got {options[name]}."
             )
     return saved
+
+
+def load_reservoir(path: Path) -> "qelm.Reservoir | qelm.ReservoirArray":
+    """Read a saved reservoir or array."""
+    from qelm_qiskit.data.archive import archive_kind
+
+    is_array = archive_kind(path) == "ReservoirArray"
+    return (qelm.ReservoirArray if is_array else qelm.Reservoir).load(path)
 
 
 def design(
@@ -54,6 +64,9 @@ def design(
         return reservoir
     import numpy as np
 
+    from qelm_qiskit.circuits.arrays import check_single
+
+    check_single("With --design, --reservoir", reservoir)
     state_seed, design_seed = np.random.SeedSequence(options["reservoir_seed"] or 0).spawn(2)
     states = qelm.random_states(
         _DESIGN_STATES,
@@ -72,7 +85,7 @@ def save_reservoir(reservoir: "qelm.Reservoir", path: Path, *, force: bool) -> N
     """Save a reservoir. Finding it there already is no error, so a command can be repeated."""
     check_npz_name("--save-reservoir", path)
     with suppress(OSError, ValueError):
-        if qelm.Reservoir.load(path) == reservoir:
+        if load_reservoir(path) == reservoir:
             return
     check_outputs([path], force=force)
     reservoir.save(path)

@@ -14,6 +14,7 @@ from qelm_qiskit.cli.outputs import (
     force_option,
     json_option,
     show_figures,
+    width_figures,
 )
 
 _EXAMPLE = """\b
@@ -51,7 +52,7 @@ def run(output: Path, backend: str, force: bool, as_json: bool, **options: Any) 
     figures = {
         "dataset": str(output),
         "rows": len(data),
-        "outcomes": data.num_outcomes,
+        **width_figures(data),
         "shots": None if data.exact else int(data.shots[0]),
         "backend": device.name if device else "ideal",
         "layout": data.layout,

@@ -8,15 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.data.array_dataset import ArrayDataset
+from qelm_qiskit.data.array_joining import array_differences, calibration_tables, joined_shots
 from qelm_qiskit.data.calibration import Calibration
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import TICK_SECONDS, PreparationRecord, Provenance
 from qelm_qiskit.data.recipe import Recipe
+from qelm_qiskit.data.shots import Shots
 from qelm_qiskit.support.checks import Array, check_type
 
 # Runs of one unchanged measurement are refused at most this often.
 _FALSE_ALARM = 1e-4
 _FEWEST_EXPECTED = 5
+_DRIFTED = (
+    "datasets must come from the same measurement, but their calibrations differ by more than "
+    "shot noise. Predict from each with its own calibration."
+)
 # These may differ between the runs. The joined record keeps each only if they agree on it.
 _OF_ONE_RUN = ("shots", "seed", "calibrated_at", "ancillas", "initial_layout", "estimated_seconds")
 
@@ -25,7 +32,8 @@ def join_datasets(datasets: Iterable[Dataset]) -> Dataset:
     """Return the rows of datasets of the same measurement, one after the other.
 
     Their calibrations are added up. A label that a dataset lacks is NaN in its rows. States and
-    ids are kept if every dataset has them.
+    ids are kept if every dataset has them. Datasets of an array must also have equal shots and
+    equally many settings.
 
     Raises:
         ValueError: If the reservoir, the qubits, the gates or the waits differ, or the
@@ -43,29 +51,63 @@ def join_datasets(datasets: Iterable[Dataset]) -> Dataset:
                 f"{index} has {difference}. Analyse them apart."
             )
     runs = _distinct_runs(parts)
-    same_order = all(part.layout == first.layout for part in parts)
     recipes = [part.recipe for part in parts if part.recipe]
     names = dict.fromkeys(name for part in parts for name in part.labels)
-    return (Dataset.from_probabilities if first.exact else Dataset)(
-        np.concatenate([part.frequencies if part.exact else part.counts for part in parts]),
-        _stacked([part.states for part in parts]),
-        injections=first.injections,
+    return (_joined_arrays if isinstance(first, ArrayDataset) else _joined_tables)(
+        parts,
+        runs,
+        states=_stacked([part.states for part in parts]),
         ids=_stacked([part.ids for part in parts]),
         labels={
             name: np.concatenate([p.labels.get(name, np.full(len(p), np.nan)) for p in parts])
             for name in names
         },
-        outcomes=first.outcomes,
-        copy_counts=_stacked([part.copy_counts for part in parts], axis=1) if same_order else None,
         provenance=first.provenance and _joined_record(parts, runs),
-        calibration=first.calibration and _added([r.calibration for r in runs], same_order),
         tapped=first.tapped,
         recipe=Recipe.joined(recipes) if len(recipes) == len(parts) else None,
     )
 
 
+def _joined_tables(parts: Sequence[Any], runs: Sequence[Any], **details: Any) -> Dataset:
+    first = parts[0]
+    same_order = all(part.layout == first.layout for part in parts)
+    return (Dataset.from_probabilities if first.exact else Dataset)(
+        np.concatenate([part.frequencies if part.exact else part.counts for part in parts]),
+        injections=first.injections,
+        outcomes=first.outcomes,
+        copy_counts=_stacked([part.copy_counts for part in parts], axis=1) if same_order else None,
+        calibration=first.calibration and _added([r.calibration for r in runs], same_order),
+        **details,
+    )
+
+
+def _joined_arrays(parts: Sequence[Any], runs: Sequence[Any], **details: Any) -> Dataset:
+    first, calibrations = parts[0], [run.calibration for run in runs]
+    if first.calibration and len(runs) > 1:
+        chances = [
+            _chance_of_spread(calibration_tables(calibrations, block, copy))
+            for block in first.blocks
+            for copy in range(len(first.reset_errors))
+        ]
+        if min(chances) * len(chances) < _FALSE_ALARM:
+            raise ValueError(_DRIFTED)
+    return ArrayDataset(
+        joined_shots([part.single_shots for part in parts], axis=1),
+        first.blocks,
+        first.calibration and joined_shots(calibrations, axis=2),
+        np.average([part.reset_errors for part in parts], 0, [len(part) for part in parts]),
+        **details,
+    )
+
+
 def _differences(first: Dataset, other: Dataset) -> Iterator[str]:
-    for name in ("num_outcomes", "outcomes", "injections", "exact", "tapped"):
+    if isinstance(first, ArrayDataset) and isinstance(other, ArrayDataset):
+        yield from array_differences(first, other)
+    elif isinstance(first, ArrayDataset) or isinstance(other, ArrayDataset):
+        yield f"the type {type(other).__name__}, not {type(first).__name__}"
+    elif first.num_outcomes != other.num_outcomes:
+        yield f"num_outcomes={other.num_outcomes}, not {first.num_outcomes}"
+    for name in ("outcomes", "injections", "exact", "tapped"):
         if getattr(other, name) != getattr(first, name):
             yield f"{name}={getattr(other, name)}, not {getattr(first, name)}"
     for name in ("provenance", "calibration"):
@@ -91,7 +133,11 @@ def _run_keys(data: Dataset) -> tuple[str, ...]:
     if record and record.joined_runs:
         return record.joined_runs
     text = json.dumps(record and record.to_json()).encode()
-    content = data.calibration.table.tobytes() if data.calibration and not data.exact else text
+    calibration: Any = data.calibration
+    if isinstance(calibration, Shots):
+        content = calibration.bits.tobytes() + calibration.settings.tobytes()
+    else:
+        content = calibration.table.tobytes() if calibration and not data.exact else text
     return (hashlib.sha256(content).hexdigest()[:16],)
 
 
@@ -116,10 +162,7 @@ def _added(calibrations: Sequence[Any], same_order: bool) -> Calibration:
     tables = np.array([each.table for each in calibrations])
     exact = tables.dtype.kind == "f"
     if np.ptp(tables, axis=0).max() > 1e-6 if exact else _chance_of_spread(tables) < _FALSE_ALARM:
-        raise ValueError(
-            "datasets must come from the same measurement, but their calibrations differ by more "
-            "than shot noise. Predict from each with its own calibration."
-        )
+        raise ValueError(_DRIFTED)
     flips = np.average([each.flips for each in calibrations], 0, tables.sum(axis=(1, 2)))
     by_copy = [each.copy_counts for each in calibrations]
     known = same_order and all(counts is not None for counts in by_copy)

@@ -7,6 +7,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 from qiskit.quantum_info import Kraus
 
+from qelm_qiskit.circuits.arrays import check_single
 from qelm_qiskit.circuits.experiment import Experiment, Inputs
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.design.objective import Objective
@@ -21,7 +22,6 @@ from qelm_qiskit.support.checks import (
     Seed,
     check_integer,
     check_shots,
-    check_type,
     make_rng,
     warn,
 )
@@ -95,7 +95,7 @@ def design_reservoir(
         The designed `Reservoir`; or that and the report.
     """
     if states is None:
-        size = check_type("reservoir", reservoir, Reservoir).num_inputs
+        size = check_single("reservoir", reservoir).num_inputs
         states = random_states(_DESIGN_STATES, num_qubits=size, kind="varied", seed=0)
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     starts, rng = check_integer("starts", starts, maximum=10_000), make_rng(seed)

@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -109,20 +107,23 @@ class Estimates:
     def save(self, path: PathLike) -> None:
         """Write the estimates and their datasets to an `.npz` file, atomically."""
         arrays = {"values": self.values, "covariance": self.covariance}
-        with TemporaryDirectory() as folder:
-            for index, data in enumerate(self.datasets):
-                data.save(Path(folder, "data"))
-                arrays[f"dataset_{index}"] = np.fromfile(Path(folder, "data"), np.uint8)
-        write_archive(path, "Estimates", {"names": self.names, "sources": self.sources}, arrays)
+        headers = []
+        for index, data in enumerate(self.datasets):
+            header, own = data.to_file()
+            headers.append(header)
+            arrays |= {f"dataset_{index}.{name}": array for name, array in own.items()}
+        header = {"names": self.names, "sources": self.sources, "datasets": headers}
+        write_archive(path, "Estimates", header, arrays)
 
     @classmethod
     def load(cls, path: PathLike) -> "Estimates":
         """Read estimates that `save` wrote."""
-        with read_archive(path, "Estimates") as (header, arrays), TemporaryDirectory() as folder:
+        with read_archive(path, "Estimates") as (header, arrays):
             datasets = []
-            for index in range(max(header["sources"]) + 1):
-                arrays[f"dataset_{index}"].tofile(Path(folder, "data"))
-                datasets.append(Dataset.load(Path(folder, "data")))
+            for index, own_header in enumerate(header["datasets"]):
+                start = f"dataset_{index}."
+                own = {n.removeprefix(start): a for n, a in arrays.items() if n.startswith(start)}
+                datasets.append(Dataset.from_file(own_header, own))
             return cls(
                 tuple(header["names"]),
                 arrays["values"],

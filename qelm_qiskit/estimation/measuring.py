@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.hardware import collect, plan, submit
+from qelm_qiskit.hardware.folder import measurement_folder
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Array, check_number, make_rng
 
@@ -41,8 +41,7 @@ def measure(runs: Sequence[Run], labels: Mapping[str, Array], **given: Any) -> l
         ]
         return [data.replace(labels=labels) for data in datasets]
 
-    first = Path(options["folder"])
-    folders = [first, *(first / f"measurement_{number}" for number in range(2, len(runs) + 1))]
+    folders = [measurement_folder(options["folder"], n) for n in range(1, len(runs) + 1)]
     budgets = _budgets(runs, options)
     # All are sent before any is awaited, so that they wait in the queue together.
     for each, folder, seed, budget in zip(runs, folders, seeds, budgets, strict=True):

@@ -5,12 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.hardware import ledger, uploads
-from qelm_qiskit.hardware.folder import Folder, locked
+from qelm_qiskit.hardware.folder import Folder, locked, measurements
 from qelm_qiskit.hardware.ledger import JobStatus, Share, list_jobs
 from qelm_qiskit.hardware.tracking import Tracker, log
 from qelm_qiskit.runners.account import open_device, open_service
@@ -82,10 +83,10 @@ def status(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
     """Return the state of each job of a run. Nothing is sent, cancelled or downloaded.
 
     Args:
-        folder: The folder given to `submit`.
+        folder: The folder given to `submit`, or to `estimate` for all its measurements.
         service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
     """
-    return _visit(Folder(folder), service, cancelling=False)
+    return _visit_all(folder, service, cancelling=False)
 
 
 def cancel(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
@@ -94,10 +95,10 @@ def cancel(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
     IBM charges a running job for what it has used. Finished jobs can still be collected.
 
     Args:
-        folder: The folder given to `submit`.
+        folder: The folder given to `submit`, or to `estimate` for all its measurements.
         service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
     """
-    jobs = _visit(Folder(folder), service, cancelling=True)
+    jobs = _visit_all(folder, service, cancelling=True)
     if alive := [job for job in jobs if job.pending or job.state == ledger.UNCONFIRMED]:
         warn(f"Some jobs may still run. Check their status again: {'; '.join(map(str, alive))}.")
     return jobs
@@ -111,9 +112,18 @@ def _complete(folder: Folder) -> bool:
     return all(share.finished for share in folder.read_shares())
 
 
+def _visit_all(path: PathLike, service: Any, cancelling: bool) -> list[JobStatus]:
+    folders = measurements(path)
+    service = open_service(service) if any(map(_needs_service, folders)) else None
+    return [
+        replace(job, measurement=number)
+        for number, folder in enumerate(folders, start=1)
+        for job in _visit(folder, service, cancelling)
+    ]
+
+
 def _visit(folder: Folder, service: Any, cancelling: bool) -> list[JobStatus]:
     if _needs_service(folder):
-        service = open_service(service)
         with locked(folder.path):
             tracker = Tracker(folder, service)
             for share in tracker.unfinished:

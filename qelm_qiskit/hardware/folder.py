@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -75,7 +76,7 @@ class Folder:
 
     def write_shares(self, shares: Sequence[Share]) -> None:
         """Record what is known of the jobs. The caller holds the lock."""
-        record = {"version": 1, "shares": [asdict(share) for share in shares]}
+        record = {"version": 1, "shares": [asdict(share, dict_factory=_kept) for share in shares]}
         with atomic_write(self.path / _LEDGER) as file:
             file.write(json.dumps(record, indent=1).encode())
 
@@ -155,6 +156,11 @@ class Folder:
         return shares
 
 
+def _kept(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Leave out a job's measurement, which the place of its folder tells."""
+    return {name: value for name, value in fields if name != "measurement"}
+
+
 def holds_run(path: PathLike) -> bool:
     """Return whether an experiment is stored in this directory."""
     return (Path(path) / _EXPERIMENT).exists()
@@ -166,3 +172,14 @@ def locked(path: PathLike) -> Iterator[None]:
     Path(path).mkdir(parents=True, exist_ok=True)
     with FileLock(Path(path) / _LOCK):
         yield
+
+
+def measurement_folder(first: PathLike, number: int) -> Path:
+    """Return where an estimate keeps a measurement, counted from 1."""
+    return Path(first) if number == 1 else Path(first, f"measurement_{number}")
+
+
+def measurements(path: PathLike) -> list[Folder]:
+    """Open the run in a directory, and then the further measurements of its estimate."""
+    further = (measurement_folder(path, number) for number in count(2))
+    return [Folder(path), *map(Folder, takewhile(holds_run, further))]

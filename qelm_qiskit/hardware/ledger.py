@@ -30,12 +30,14 @@ class JobStatus:
             `NO RESULT` (an empty one), `UNREADABLE` (IBM has a result that we cannot read),
             `LISTED` (only IBM's search shows it), `NOT FOUND`, or whatever else IBM reports.
         reason: Why it failed.
+        measurement: Which measurement of an `estimate` it belongs to, from 1.
     """
 
     share: int
     job_id: str | None
     state: str
     reason: str | None = None
+    measurement: int = 1
 
     @property
     def pending(self) -> bool:
@@ -44,7 +46,9 @@ class JobStatus:
 
     def __str__(self) -> str:
         job = f", job {self.job_id}" if self.job_id else ""
-        return f"share {self.share}{job}: {self.state}" + (f" ({self.reason})" * bool(self.reason))
+        start = f"measurement {self.measurement}, " * (self.measurement > 1)
+        reason = f" ({self.reason})" * bool(self.reason)
+        return f"{start}share {self.share}{job}: {self.state}{reason}"
 
 
 @dataclass

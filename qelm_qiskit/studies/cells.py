@@ -12,12 +12,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from qelm_qiskit import __version__
+from qelm_qiskit.circuits.arrays import check_single
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.targets import TargetLike, evaluate_target
 from qelm_qiskit.readout.train import train
 from qelm_qiskit.studies.probabilities import Simulator, digest, draw_states, stream
-from qelm_qiskit.support.checks import Array, QELMWarning, check_type
+from qelm_qiskit.support.checks import Array, QELMWarning
 
 ReservoirSource: TypeAlias = Reservoir | Callable[..., Reservoir]
 Results: TypeAlias = dict[str, dict[str, Any]]
@@ -65,7 +66,7 @@ def run_task(
     """
     with repeatable():
         built = source if isinstance(source, Reservoir) else source(seed=stream("reservoir", seed))
-        check_type("The result of each function in reservoirs", built, Reservoir)
+        check_single("The result of each function in reservoirs", built)
         reservoirs = [replace(built, injections=n or built.injections) for n in injections]
         inputs = _Inputs(study, seed, built.num_inputs)
         keys = {reservoir.injections: inputs.keys(reservoir) for reservoir in reservoirs}

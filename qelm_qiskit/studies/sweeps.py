@@ -11,6 +11,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from qiskit.providers import BackendV2
 
+from qelm_qiskit.circuits.arrays import ReservoirArray, check_single
 from qelm_qiskit.circuits.reservoir import MAX_INJECTIONS, Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.quantum.states import STATE_KINDS
@@ -124,6 +125,8 @@ def _axis(name: str, given: Any, check: Callable[[Any], Any]) -> list[Any]:
 def _named_reservoirs(reservoirs: Any) -> dict[Any, ReservoirSource]:
     named = dict(reservoirs) if isinstance(reservoirs, Mapping) else {"reservoir": reservoirs}
     for name, source in named.items() or [("", named)]:
+        if isinstance(source, ReservoirArray):
+            check_single("Each of reservoirs", source)
         if not isinstance(source, Reservoir) and not callable(source):
             raise TypeError(
                 "reservoirs must be a Reservoir, a function that returns one when called with "

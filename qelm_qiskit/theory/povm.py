@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.circuits.arrays import check_single
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.polynomials import polynomial_dimension, to_coefficients, to_operators
@@ -277,7 +278,7 @@ def effective_povm(reservoir: Reservoir) -> EffectivePOVM:
 
     For other sources, see the `from_` methods of `EffectivePOVM`.
     """
-    matrix = compile_povm(Step(check_type("reservoir", reservoir, Reservoir)))
+    matrix = compile_povm(Step(check_single("reservoir", reservoir)))
     return EffectivePOVM(read_only(matrix), reservoir.num_inputs, reservoir.injections)
 
 
