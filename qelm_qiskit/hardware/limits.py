@@ -119,9 +119,14 @@ def seconds_per_execution(backend: BackendV2, duration: float, options: Options)
     return pause + max(duration, _SHORTEST_CIRCUIT)
 
 
+def most_executions(seconds_each: float) -> int:
+    """Return how many executions fit into one job."""
+    return min(MAX_EXECUTIONS, int(MAX_JOB_SECONDS / _TIME_LIMIT_MARGIN / seconds_each))
+
+
 def split_shots(rows: int, shots: int, seconds_each: float, options: Options) -> tuple[int, ...]:
     """Return the shots of each job. Every job holds all rows, so drift reaches all alike."""
-    executions = min(MAX_EXECUTIONS, int(MAX_JOB_SECONDS / _TIME_LIMIT_MARGIN / seconds_each))
+    executions = most_executions(seconds_each)
     most = executions // rows
     if randomise(options, 1)[1] > most:
         raise ValueError(

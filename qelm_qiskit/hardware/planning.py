@@ -275,6 +275,9 @@ def _within_one_job(
 ) -> Arrangement:
     """Give an array fewer settings until a job holds all rows, or refuse the run."""
     options, copies = arranged.runner.settings.options, len(arranged.qubits)
+    most = limits.most_executions(max(_seconds_per_execution(arranged))) // randomise(options, 1)[1]
+    if arranged.rows_per_job > most:
+        arranged = arranged.shared_among(copies, most)
     while True:
         rows = [part.rows * part.repeats for part in arranged.parts]
         columns = [circuit.num_parameters for circuit in circuits]

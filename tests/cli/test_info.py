@@ -54,3 +54,18 @@ def test_another_file_is_named():
     result = CliRunner().invoke(main, ["info", CIRCUIT])
     assert result.exit_code == 1
     assert "must be a file saved by qelm_qiskit" in result.output
+
+
+def test_an_array_runs_from_its_file_and_is_described(tmp_path, monkeypatch):
+    def shell(line):
+        return CliRunner().invoke(main, line.split())
+
+    monkeypatch.chdir(tmp_path)
+    qelm.reservoir_array(2, injections=2, settings=5).save("array.npz")
+    assert shell("run --reservoir array.npz --states 3 --shots 20 -o data.npz").exit_code == 0
+    found = json.loads(shell("info data.npz --json").stdout)
+    assert [found[name] for name in ("rows", "blocks", "settings", "shots")] == [3, 2, 5, [20]]
+    assert "20 shots under 5 settings" in found["methods"]
+    assert json.loads(shell("info array.npz --json").stdout)["reservoir"] == found["reservoir"]
+    refused = shell("export data.npz -o data.csv")
+    assert refused.exit_code == 1 and "single_shots" in refused.output

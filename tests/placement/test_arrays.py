@@ -3,15 +3,13 @@ from itertools import combinations, dropwhile, pairwise
 import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix, Pauli
-from qiskit.transpiler import generate_preset_pass_manager
 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
-from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.placement.placing import place_together
 from qelm_qiskit.quantum.settings import TRANSFERS
 from tests import oracle
-from tests.placement.circuits import snapshot, trotter, two_qubit_gates
+from tests.placement.circuits import snapshot, trotter
 
 
 def bell(size):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
 
-from qelm_qiskit.runners.allotment import allot, calibration_shots
+from qelm_qiskit.runners.allotment import allot, calibration_shots, split_over_settings
 
 
 def test_inputs_keep_their_shots_and_calibration_gets_about_its_own():
@@ -32,3 +32,29 @@ def test_the_default_share_gives_the_least_variance_at_its_cost(rows, calibratio
     cost = 1000 * rows + total
     best = minimize_scalar(lambda m: rows / (cost - m) + calibration_rows / m, bounds=(1, cost - 1))
     assert total == pytest.approx(best.x, rel=1e-4)
+
+
+def test_settings_are_near_the_wanted_number_and_waste_few_shots():
+    rng = np.random.default_rng(1)
+    for shots, wanted, bases in np.exp(rng.random((300, 3)) * [12, 7, 5]).astype(int).tolist():
+        wanted, fewest = wanted + 1, min(shots, max(2, bases))
+        count, size = split_over_settings(shots, wanted, range(fewest, 10**9), bases)
+        near = max(fewest, min(wanted, shots))
+        assert max(fewest, near / 2) <= count <= 2 * near
+        assert shots <= count * size < shots + count + bases * size
+
+
+@pytest.mark.parametrize(
+    ("shots", "most", "bases", "expected"),
+    [
+        (4096, 10**6, 1, (256, 16)),
+        (20_000, 10**6, 1, (250, 80)),
+        (4096, 10**6, 3, (256, 16)),
+        (3000, 10**6, 3, (300, 10)),
+        (4000, 10**6, 200, (200, 20)),
+        (4096, 40, 1, (32, 128)),
+        (7, 10**6, 1, (7, 1)),
+    ],
+)
+def test_settings_divide_the_shots_where_they_can(shots, most, bases, expected):
+    assert split_over_settings(shots, 256, range(max(2, bases), most + 1), bases) == expected

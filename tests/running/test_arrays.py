@@ -7,6 +7,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
 
 import qelm_qiskit as qelm
+from qelm_qiskit.data.shots import Shots
 from qelm_qiskit.quantum.settings import IMAGES, SIGNS
 
 
@@ -92,3 +93,65 @@ def test_a_saved_slice_repeats(tmp_path):
 def test_what_an_array_cannot_run_is_refused(arguments, message):
     with pytest.raises(ValueError, match=message):
         qelm.run(qelm.reservoir_array(40), **{"states": flipped(40), **arguments})
+
+
+def test_slices_and_runs_join_with_each_calibration_once():
+    array = qelm.reservoir_array(2, injections=2, settings=20)
+    first, second = (qelm.run(array, flipped(2), shots=400, seed=seed) for seed in (1, 2))
+    assert_same_shots(qelm.join_datasets([first[0], first[1]]), first)
+    both = qelm.join_datasets([first[1], second, first[0]])
+    np.testing.assert_array_equal(both[1:3].single_shots.bits, second.single_shots.bits)
+    assert both.calibration.shots == first.calibration.shots + second.calibration.shots
+    drifted = Shots(second.calibration.bits ^ 4, second.calibration.settings)
+    others = {
+        "calibrations differ": second.replace(calibration=drifted),
+        "shots for each setting": qelm.run(array, flipped(2), shots=200),
+        "the type Dataset": qelm.Dataset([[1, 2]]),
+    }
+    for message, other in others.items():
+        with pytest.raises(ValueError, match=message):
+            qelm.join_datasets([first, other])
+
+
+@pytest.mark.parametrize("backend", [None, "fake_manila"])
+def test_shots_of_one_s_own_job_make_a_dataset(backend):
+    array = qelm.reservoir_array(3, bases=["ZZZ"], settings=4)
+    job = qelm.build_pubs(array, flipped(), shots=12, backend=backend, seed=1)
+    result = SamplerV2().run(job.pubs).result()
+    data = job.dataset(result, labels={"t": [0, 1]})
+    expected = np.array([[-1, 1, 1], [-1, -1, 1]])[:, None, None]
+    assert (z_values(data.single_shots, data.blocks) == expected).all()
+    assert (z_values(data.calibration, data.blocks) == 1).all() and list(data.shots) == [12, 12]
+    bits = [each.data.meas for each in result]
+    assert_same_shots(qelm.array_dataset(job.array, bits, job.settings), data)
+    with pytest.raises(ValueError, match="a row for each setting, here 8 of 3 bits"):
+        job.dataset(bits[::-1])
+    with pytest.raises(ValueError, match="one for the calibration, got 1 and 2"):
+        job.dataset(bits[0])
+
+
+def test_a_circuit_to_draw_has_no_rotations():
+    circuit, values = qelm.build_circuit(qelm.reservoir_array(3), flipped())
+    counts = SamplerV2().run([(circuit, values)], shots=5).result()[0].data.meas
+    assert [counts.get_counts(row) for row in (0, 1)] == [{"001": 5}, {"011": 5}]
+
+
+def test_an_array_is_saved_whole(tmp_path):
+    blocks = [qelm.haar_reservoir(1, num_inputs=n, measure="nodes", seed=n) for n in (1, 2, 1)]
+    array = qelm.ReservoirArray(blocks, inputs=[[3], [2, 0], [1]], bases=["XIYZ"], settings=7)
+    for each in (array, qelm.reservoir_array(3, injections=2)):
+        each.save(tmp_path / "array.npz")
+        assert qelm.ReservoirArray.load(tmp_path / "array.npz") == each
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        qelm.effective_povm,
+        lambda array: qelm.design_reservoir(array, "Z"),
+        lambda array: qelm.sweep(array, "Z"),
+    ],
+)
+def test_what_needs_one_table_refuses_an_array(call):
+    with pytest.raises(TypeError, match="single Reservoir here"):
+        call(qelm.reservoir_array(1))
