@@ -107,7 +107,8 @@ def test_a_job_with_too_many_rows_gets_fewer_settings(device, folder, monkeypatc
     arguments = {"shots": 2048, "backend": device, "copies": 2, "options": options}
     planned = qelm.plan(array, flipped(2), **arguments)
     data = qelm.run(array, flipped(2), folder=folder, **arguments)
-    assert data.single_shots.bits.shape[:3] == (2, 2, planned.settings) == (2, 2, 8)
+    assert data.single_shots.bits.shape[:3] == (2, 2, planned.settings)
+    assert planned.settings >= 2 and sum(values.nbytes for _, values in planned.pubs) < 1500
     assert data.provenance.executions == planned.executions and data.shots[0] == planned.shots
     expected = np.array([[-1, 1], [-1, -1]])[:, None, None]
     assert (z_values(data.single_shots, data.blocks) == expected).all()
