@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qelm_qiskit.circuits.arrays import check_single
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.families import random_reservoir
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.estimators.encoding import EncodedRows, Encoder
+from qelm_qiskit.estimators.encoding import EncodedRows, Encoder, block_columns
 from qelm_qiskit.runners.ibm import IBMRunner
 from qelm_qiskit.runners.resolve import resolve_runner, runner_kind
 from qelm_qiskit.runners.runner import Runner
@@ -27,6 +28,7 @@ from qelm_qiskit.support.checks import (
     Array,
     check_integer,
     check_shots,
+    check_size,
     check_type,
     describe,
     row_chunks,
@@ -72,7 +74,14 @@ class ReservoirEstimator(BaseEstimator):
 
     def encode(self, X: Any) -> Preparation | Array:
         """Return rows as the `states` of `run`, `plan` or `submit`, to go with `reservoir_`."""
-        inputs = self.encoder_.inputs(self._checked(X))
+        X = self._checked(X)
+        if self.blocks_:
+            raise ValueError(
+                f"encode needs one reservoir, but these {X.shape[1]} features have "
+                f"{len(self.blocks_)}. For each block, columns in blocks_, use block.reservoir_ "
+                "and block.encode(X[:, columns])."
+            )
+        inputs = self.encoder_.inputs(X)
         return EncodedRows(inputs) if isinstance(inputs, Preparation) else inputs
 
     def __sklearn_tags__(self) -> Tags:
@@ -88,11 +97,37 @@ class ReservoirEstimator(BaseEstimator):
         return validate_data(self, X, reset=False, dtype=np.float64)
 
     def _fit_reservoir(self, X: Array) -> None:
-        self.__dict__.pop("_entropy", None)  # A fit that fails must not leave a mix of two.
+        for name in ("_entropy", "encoder_", "reservoir_", "layout_"):
+            self.__dict__.pop(name, None)  # Nothing of an earlier fit may remain.
         if self.shots is not None:
             check_shots(self.shots)
         runner = self._permitted_runner(self.layout)
         reservoir_seed, shot_seed = _draw_seeds(self.random_state)
+        self.blocks_ = self._fit_blocks(X, reservoir_seed)
+        if not self.blocks_:
+            self._fit_single(X, runner, reservoir_seed)
+        self._entropy = shot_seed
+
+    def _fit_blocks(self, X: Array, seed: int) -> list[tuple[Any, slice]]:
+        """Return a fitted transformer with its columns for each block, if there are any."""
+        from qelm_qiskit.estimators.features import ReservoirFeatures
+
+        given = self.reservoir
+        qubits = None if given is None else check_single("reservoir", given).num_inputs
+        columns = block_columns(self.encoding, X.shape[1], qubits) or []
+        settings = {name: getattr(self, name) for name in ReservoirFeatures().get_params()}
+        seeds = np.random.default_rng(seed).integers(2**32, size=len(columns)).tolist()
+        return [
+            (ReservoirFeatures(**settings | {"random_state": own}).fit(X[:, part]), part)
+            for part, own in zip(columns, seeds, strict=True)
+        ]
+
+    @property
+    def _num_outcomes(self) -> int:
+        blocks = [block for block, _ in self.blocks_] or [self]
+        return sum(block.reservoir_.num_outcomes for block in blocks)
+
+    def _fit_single(self, X: Array, runner: Runner, reservoir_seed: int) -> None:
         self.encoder_ = Encoder.fit(X, self.encoding, self.scale)
         self.reservoir_ = self._make_reservoir(self.encoder_.num_qubits, reservoir_seed)
         self.layout_ = self.layout
@@ -101,7 +136,6 @@ class ReservoirEstimator(BaseEstimator):
             experiment = Experiment(self.reservoir_, self.encoder_.inputs(X))
             (placement,) = runner.place([experiment])
             self.layout_ = placement and placement.layout
-        self._entropy = shot_seed
 
     def _make_reservoir(self, num_inputs: int, seed: int) -> Reservoir:
         if self.reservoir is not None:
@@ -118,7 +152,7 @@ class ReservoirEstimator(BaseEstimator):
         )
 
     def _given_reservoir(self, num_inputs: int) -> Reservoir:
-        reservoir = check_type("reservoir", self.reservoir, Reservoir)
+        reservoir = check_single("reservoir", self.reservoir)
         for name in ("num_nodes", "injections", "reps"):
             if (value := getattr(self, name)) is not None:
                 raise ValueError(f"{name} must be None with a reservoir, got {describe(value)}.")
@@ -148,37 +182,51 @@ class ReservoirEstimator(BaseEstimator):
 
     def _measure(self, X: Array) -> Iterator[tuple[slice, Array]]:
         """Yield the frequencies of checked rows in chunks, since their states can be large."""
-        backend, reservoir = self._permitted_runner(self.layout_).backend, self.reservoir_
-        shots = None if self.shots is None else check_shots(self.shots)
         # One stream for all calls would give training and test rows the same noise.
         batch = hashlib.sha256(np.ascontiguousarray(X).data).digest()
         rng = np.random.default_rng([self._entropy, *batch])
-        ideal = backend is None and self.layout_ is None
-        if ideal and isinstance(self.encoder_.encoding, str):
+        if not self.blocks_:
+            yield from self._measure_block(self, X, rng)
+            return
+        for rows in row_chunks(len(X), 8 * self._num_outcomes, _CHUNK_BYTES):
+            chunks = [self._measure_block(block, X[rows, own], rng) for block, own in self.blocks_]
+            yield rows, np.hstack([np.vstack([table for _, table in each]) for each in chunks])
+
+    def _measure_block(
+        self, block: "ReservoirEstimator", X: Array, rng: np.random.Generator
+    ) -> Iterator[tuple[slice, Array]]:
+        """Run a block's reservoir with the present `shots` and `backend` of the whole."""
+        encoder, reservoir, layout = block.encoder_, block.reservoir_, block.layout_
+        backend = self._permitted_runner(layout).backend
+        shots = None if self.shots is None else check_shots(self.shots)
+        ideal = backend is None and layout is None
+        if ideal and isinstance(encoder.encoding, str):
             # These rows are kets, whose density matrices would be waste.
-            route = cheapest(state_routes(Step(reservoir), self.encoder_.kets(X[:1]), len(X)))
+            route = cheapest(state_routes(Step(reservoir), encoder.kets(X[:1]), len(X)))
             if route.num_bytes <= MAX_BYTES:
                 evaluate = route.compute()
                 for rows in row_chunks(len(X), 48 * 2**reservoir.num_qubits):
-                    table = np.concatenate([*evaluate(self.encoder_.kets(X[rows]))])
+                    table = np.concatenate([*evaluate(encoder.kets(X[rows]))])
                     yield rows, draw_shots(table, shots, rng) / (shots or 1)
                 return
         bytes_per_row = 16 * 4**reservoir.num_inputs + 8 * reservoir.num_outcomes
         for rows in row_chunks(len(X), bytes_per_row, _CHUNK_BYTES):
-            states = self.encoder_.inputs(X[rows])
+            states = encoder.inputs(X[rows])
             data = run(
                 reservoir,
                 states,
                 shots=shots,
                 backend=backend,
-                layout=self.layout_,
+                layout=layout,
                 seed=rng,
                 calibration=False,
             )
             yield rows, data.frequencies
 
     def _frequencies(self, X: Array) -> Array:
-        table = np.empty((len(X), self.reservoir_.num_outcomes))
+        remedy = "Use fewer rows, features or nodes."
+        check_size("The table of frequencies", 8 * len(X) * self._num_outcomes, remedy)
+        table = np.empty((len(X), self._num_outcomes))
         for rows, frequencies in self._measure(X):
             table[rows] = frequencies
         return table

@@ -17,6 +17,8 @@ from qelm_qiskit.circuits.reservoir import MAX_INPUTS
 from qelm_qiskit.support.checks import Array, check_integer, check_number, describe
 
 MAX_FEATURES = {"amplitude": 2**MAX_SYNTHESISED_QUBITS - 1, "angle": 2 * MAX_INPUTS}
+# Beyond that, features are spread over blocks with this many input qubits.
+_BLOCK_QUBITS = 5
 # How far past the training range, as a share of it, a value may lie before it is clipped.
 _MARGIN = 0.05
 
@@ -84,6 +86,19 @@ class Encoder:
         return _padded(self._scaled(X), 2 * self.num_qubits).view(complex)
 
 
+def block_columns(encoding: Any, features: int, num_qubits: int | None) -> list[slice] | None:
+    """Return the features of each block, or None if one reservoir takes them all.
+
+    All blocks are full, so that they have one size. Neighbours may share some features.
+    """
+    if not isinstance(encoding, str) or features <= MAX_FEATURES.get(encoding, features):
+        return None
+    qubits = num_qubits or _BLOCK_QUBITS
+    size = min(2**qubits - 1 if encoding == "amplitude" else 2 * qubits, MAX_FEATURES[encoding])
+    starts = np.linspace(0, features - size, -(-features // size)).round().astype(int)
+    return [slice(start, start + size) for start in starts.tolist()]
+
+
 def _padded(table: Array, width: int) -> Array:
     padded = np.zeros((len(table), width))
     padded[:, : table.shape[1]] = table
@@ -114,14 +129,6 @@ def _count_qubits(encoding: Any, features: int) -> int:
         raise ValueError(
             "encoding must be 'amplitude', 'angle' or a parametrised QuantumCircuit, "
             f"got {describe(encoding)}."
-        )
-    if features > MAX_FEATURES[encoding]:
-        most = MAX_FEATURES["amplitude"]
-        other = f", or use encoding='amplitude', which takes {most}" if features <= most else ""
-        raise ValueError(
-            f"X must have at most {MAX_FEATURES[encoding]} features for encoding={encoding!r}, "
-            f"got {features}. Reduce them first, as in make_pipeline(StandardScaler(), PCA(8), "
-            f"estimator){other}."
         )
     return features.bit_length() if encoding == "amplitude" else (features + 1) // 2
 

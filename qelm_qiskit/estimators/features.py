@@ -16,6 +16,9 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Reser
     Features are standardised, and values beyond the training range are clipped to just outside it.
     Column `k` of the result is the outcome with the value `k`.
 
+    More features than a named encoding holds are spread over blocks. Each block has a reservoir
+    of its own, and their frequencies stand side by side.
+
     Args:
         encoding: `"amplitude"` puts up to 63 features into the amplitudes of 1 to 6 qubits.
             `"angle"` puts up to 16 into rotations, two on each qubit. A `QuantumCircuit` gets one
@@ -39,6 +42,8 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Reser
         reservoir_: The reservoir.
         encoder_: The encoding, with its scaling.
         layout_: The physical qubits of every run, or None where there is no device.
+        blocks_: For each block, a fitted `ReservoirFeatures` and the slice of its columns in `X`.
+            Those then hold the three attributes above. It is empty with one reservoir.
         n_features_in_: The number of features seen in `fit`.
         feature_names_in_: Their names, if `X` had any.
     """
@@ -46,7 +51,7 @@ class ReservoirFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Reser
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the scaling of `X` `(n_samples, n_features)` and draw the reservoir."""
         self._fit_reservoir(validate_data(self, X, dtype=np.float64))
-        self._n_features_out = self.reservoir_.num_outcomes
+        self._n_features_out = self._num_outcomes
         return self
 
     def transform(self, X: Any) -> Array:

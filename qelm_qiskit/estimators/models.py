@@ -12,6 +12,7 @@ from sklearn.utils.validation import validate_data
 
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.estimators.base import ReservoirEstimator
+from qelm_qiskit.estimators.probabilities import ProbabilityMap
 from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
 from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Spectrum, decompose
@@ -57,7 +58,8 @@ class _RidgeReadout(ReservoirEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _fit_readout(self, X: Array, labels: Array) -> None:
+    def _fit_readout(self, X: Array, labels: Array) -> Array:
+        """Fit the weights, and return each row's held-out prediction, `(rows, targets)`."""
         self.__dict__.pop("coef_", None)  # A fit that fails must not leave a mix of two.
         alpha = None if self.alpha is None else check_number("alpha", self.alpha)
         self._fit_reservoir(X)
@@ -68,12 +70,16 @@ class _RidgeReadout(ReservoirEstimator):
         floor = max(_WEAKEST_DIRECTION * spectrum.values.max(initial=0), 1e-12 * len(X) ** 0.5)
         kept = np.count_nonzero(spectrum.values > floor)
         spectrum = Spectrum(*(part[..., :kept] for part in spectrum))
-        solution, alphas = solve_ridge(spectrum, mean, labels.reshape(len(X), -1), alpha, _folds(X))
+        columns = labels.reshape(len(X), -1)
+        solution, alphas = solve_ridge(spectrum, mean, columns, alpha, _folds(X))
+        # The intercept is spread over frequencies that add up to the number of blocks.
+        weights = solution.weights + (columns.mean(axis=0) - mean @ solution.weights) / mean.sum()
         shape = labels.shape[1:]
         self.alpha_ = alphas.reshape(shape)[()]
         self.held_out_mse_ = (solution.held_out**2).mean(axis=0).reshape(shape)[()]
         self.baseline_mse_ = labels.var(axis=0)
-        self.coef_ = solution.weights.T.reshape(*shape, -1)
+        self.coef_ = weights.T.reshape(*shape, -1)
+        return columns - solution.held_out
 
     def _read_out(self, X: Any) -> Array:
         chunks = self._measure(self._checked(X))
@@ -100,7 +106,7 @@ class QELMRegressor(MultiOutputMixin, RegressorMixin, _RidgeReadout):
 
     Attributes:
         coef_: Weights `(outcomes,)` or `(n_targets, outcomes)`. They include the intercept, since
-            frequencies add up to 1.
+            each reservoir's frequencies add up to 1.
         alpha_: The penalty of each target.
         held_out_mse_: Each target's held-out error on the training rows.
         baseline_mse_: Each target's error from guessing the mean.
@@ -127,6 +133,7 @@ class QELMClassifier(ClassifierMixin, _RidgeReadout):
 
     Attributes:
         classes_: The class labels.
+        probability_map_: Turns scores into probabilities. It is fitted to held-out scores.
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -137,13 +144,19 @@ class QELMClassifier(ClassifierMixin, _RidgeReadout):
         if len(classes) < 2:
             raise ValueError(f"y must hold at least 2 classes, got one class: {classes[0]}.")
         signs = np.where(indices[:, None] == np.arange(len(classes)), 1.0, -1.0)
-        self._fit_readout(X, signs[:, 1] if len(classes) == 2 else signs)
+        held_out = self._fit_readout(X, signs[:, 1] if len(classes) == 2 else signs)
+        self.probability_map_ = ProbabilityMap.fit(held_out, indices)
         self.classes_ = classes
         return self
 
     def decision_function(self, X: Any) -> Array:
         """Return scores `(n_samples, n_classes)`, or that of the second class if there are two."""
         return self._read_out(X)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return probabilities `(n_samples, n_classes)`. The largest is that of `predict`."""
+        scores = self.decision_function(X)
+        return np.exp(self.probability_map_.logarithms(scores))
 
     def predict(self, X: Any) -> Array:
         """Return the class with the highest score."""

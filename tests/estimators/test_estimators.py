@@ -173,8 +173,7 @@ def test_a_given_reservoir_is_used():
 @pytest.mark.parametrize(
     ("features", "settings", "message"),
     [
-        (64, {}, r"at most 63 features .* got 64.*PCA"),
-        (17, {"encoding": "angle"}, r"at most 16 features .*PCA.*encoding='amplitude'"),
+        (64, {"reservoir": qelm.reservoir_array(2)}, "single Reservoir here"),
         (3, {"encoding": zz_feature_map(2)}, "one parameter for each of the 3"),
         (3, {"encoding": "basis"}, "encoding must be 'amplitude', 'angle' or"),
         (3, {"scale": None}, "scale must be a finite number"),
@@ -202,3 +201,43 @@ def test_repeats_of_a_full_grid_are_still_learned():
     X = np.tile(list(np.ndindex(2, 2, 2)), (10, 1))
     parity = X.sum(axis=1) % 2
     assert QELMClassifier(random_state=0).fit(X, parity).score(X, parity) == 1
+
+
+@pytest.mark.parametrize(("encoding", "features"), [("amplitude", 70), ("angle", 17)])
+def test_many_features_are_spread_over_blocks(encoding, features):
+    X, settings = rows(12, features), TINY | {"encoding": encoding}
+    fitted = ReservoirFeatures(**settings).fit(X)
+    tables = [
+        qelm.run(block.reservoir_, block.encode(X[:, columns]), shots=None).frequencies
+        for block, columns in fitted.blocks_
+    ]
+    assert fitted.transform(X) == pytest.approx(np.hstack(tables))
+    assert len(fitted.get_feature_names_out()) == np.hstack(tables).shape[1]
+    assert {*np.r_[tuple(columns for _, columns in fitted.blocks_)]} == {*range(features)}
+    assert len({block.reservoir_ for block, _ in fitted.blocks_}) == len(tables)
+    y, test = 5 + X[:, -1], rows(4, features, seed=1)
+    ours = QELMRegressor(alpha=1e-4, shots=500, **settings).fit(X, y)
+    theirs = make_pipeline(ReservoirFeatures(shots=500, **settings), Ridge(alpha=1e-4)).fit(X, y)
+    assert ours.predict(test) == pytest.approx(theirs.predict(test))
+    with pytest.raises(ValueError, match="blocks_"):
+        fitted.encode(X)
+    assert not fitted.fit(X[:, :3]).blocks_
+
+
+@pytest.mark.parametrize("centres", [[0, 1.5], [0, 0], [-2, 0, 2]], ids=str)
+def test_probabilities_are_nearly_those_of_bayes_rule(centres):
+    rng = np.random.default_rng(1)
+    y = rng.integers(len(centres), size=4000)
+    X = rng.normal(np.array(centres)[y])[:, None]
+    model = QELMClassifier(random_state=0).fit(X[:2000], y[:2000])
+    found = model.predict_proba(X[2000:])
+    likelihood = np.exp(-((X[2000:] - centres) ** 2) / 2)
+    assert np.abs(found - likelihood / likelihood.sum(axis=1, keepdims=True)).mean() < 0.05
+    assert (found.argmax(axis=1) == model.predict(X[2000:])).all()
+
+
+def test_a_memorised_training_set_gives_no_confidence():
+    X, y = rows(60, 20), np.arange(60) % 2
+    model = QELMClassifier(alpha=1e-12, random_state=0).fit(X, y)
+    assert model.score(X, y) == 1
+    assert model.predict_proba(rows(200, 20, seed=1)).max(axis=1).mean() < 0.7
