@@ -52,10 +52,12 @@ from .estimators import ReservoirFeatures as ReservoirFeatures
 from .files.circuits import load_circuit as load_circuit
 from .files.counts import read_counts as read_counts
 from .files.tables.write import write_table as write_table
+from .hardware import DryRun as DryRun
 from .hardware import JobStatus as JobStatus
 from .hardware import Plan as Plan
 from .hardware import cancel as cancel
 from .hardware import collect as collect
+from .hardware import dry_run as dry_run
 from .hardware import plan as plan
 from .hardware import status as status
 from .hardware import submit as submit

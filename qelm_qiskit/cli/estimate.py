@@ -60,7 +60,7 @@ Example:
     "--max-seconds",
     default=60.0,
     show_default=True,
-    help="With --folder, refuse a longer estimated device time.",
+    help="With --folder, the most device time that the run may take.",
 )
 @runtime_options
 @click.option("-o", "--output", type=OUTPUT_FILE, help="Also save the result with its data (.npz).")

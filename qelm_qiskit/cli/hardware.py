@@ -55,14 +55,23 @@ _device_options = option_group(_backend_option, runtime_options)
 @click.command(epilog="Example: qelm plan --backend fake_fez --injections 2 --states 300")
 @_device_options
 @experiment_options
+@click.option(
+    "--dry-run", is_flag=True, help="Also have IBM check and cost it, on plans that offer that."
+)
 @force_option
 @json_option
-def plan(force: bool, as_json: bool, **options: Any) -> None:
-    """Show what a run on a device would cost. No job is sent."""
+def plan(dry_run: bool, force: bool, as_json: bool, **options: Any) -> None:
+    """Show what a run on a device would cost. It takes no device time."""
     setup, settings = _build(options, force)
     del settings["seed"]
     planned = qelm.plan(setup.reservoir, setup.states, **settings)
-    click.echo(json.dumps(planned.to_json()) if as_json else planned)
+    figures, texts = planned.to_json(), [str(planned)]
+    if dry_run:
+        with reporting("Stopped."):
+            checked = qelm.dry_run(planned)
+        figures["dry_run"] = asdict(checked)
+        texts.append(str(checked))
+    click.echo(json.dumps(figures) if as_json else "\n".join(texts))
 
 
 @click.command(epilog="Example: qelm submit run1 --backend ibm_fez --injections 2 --copies max")
@@ -72,7 +81,7 @@ def plan(force: bool, as_json: bool, **options: Any) -> None:
     "--max-seconds",
     default=60.0,
     show_default=True,
-    help="Refuse a run whose estimated device time is longer.",
+    help="The most device time that the run may take.",
 )
 @experiment_options
 @force_option

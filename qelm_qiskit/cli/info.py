@@ -141,6 +141,7 @@ def _measurement(folder: Any) -> Description:
         "jobs": dict(Counter(job.state for job in list_jobs(shares))),
         "complete": all(share.finished for share in shares),
         "estimated_seconds": record.estimated_seconds,
+        "billed_seconds": record.billed_seconds,
     }
     if any(share.having(COLLECTED) for share in shares):
         found = describe_data(folder.dataset(shares))

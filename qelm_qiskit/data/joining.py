@@ -25,7 +25,10 @@ _DRIFTED = (
     "shot noise. Predict from each with its own calibration."
 )
 # These may differ between the runs. The joined record keeps each only if they agree on it.
-_OF_ONE_RUN = ("shots", "seed", "calibrated_at", "ancillas", "initial_layout", "estimated_seconds")
+_OF_ONE_RUN = (
+    *("shots", "seed", "calibrated_at", "ancillas", "initial_layout"),
+    *("estimated_seconds", "billed_seconds", "calibrated_at_run"),
+)
 
 
 def join_datasets(datasets: Iterable[Dataset]) -> Dataset:

@@ -15,6 +15,8 @@ from qelm_qiskit.support.frozen import frozen, thawed
 SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
 TICK_SECONDS = 1e-8  # Delays are rounded to less than this.
 
+# What IBM reports after a run. Files from before it was recorded lack these entries.
+_REPORTED_ENTRIES = ("billed_seconds", "calibrated_at_run")
 # The entries of a stored record that are plain JSON values. Each is also a field of `Provenance`.
 _PLAIN_ENTRIES = (
     *("reservoir", "num_inputs", "num_nodes", "injections", "measure"),
@@ -22,7 +24,7 @@ _PLAIN_ENTRIES = (
     *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
     *("initial_layout", "pass_manager"),
     *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
-    *("joined_runs", "versions", "time"),
+    *("joined_runs", "versions", "time", *_REPORTED_ENTRIES),
 )
 _PREPARATION_ENTRIES = ("kind", "digest", "error", "seconds")
 
@@ -128,6 +130,8 @@ class Provenance:
         seed: The seed as given, or the state in which a generator was given.
         executions: How often the whole run executed a circuit, calibration included.
         estimated_seconds: The plan's estimate of the device time.
+        billed_seconds: What IBM charged for all jobs, failed ones included, once it has said.
+        calibrated_at_run: The dates of the device's error rates while the jobs ran.
         job_ids: The jobs whose shots the dataset holds.
         joined_runs: For a join of datasets, a digest of each run in it.
         knows_delay_units: False for a record from format version 1, whose digests leave them out.
@@ -161,6 +165,8 @@ class Provenance:
     seed: int | Mapping[str, Any] | None = None
     executions: int | None = None
     estimated_seconds: float | None = None
+    billed_seconds: float | None = None
+    calibrated_at_run: tuple[str, ...] | None = None
     job_ids: tuple[str, ...] | None = None
     joined_runs: tuple[str, ...] | None = None
     knows_delay_units: bool = True
@@ -197,6 +203,7 @@ class Provenance:
         """Invert `to_json`. A record of format version 1 is known by its entry `details`."""
         if "details" in record:
             record = record_from_version_1(record)
+        record = {**dict.fromkeys(_REPORTED_ENTRIES), **record}
         made = PreparationRecord(*(record["preparation"][name] for name in _PREPARATION_ENTRIES))
         settings = {"reset": record["reset"] or "reset", **(record["layout_settings"] or {})}
         return cls(

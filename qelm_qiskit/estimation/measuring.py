@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,9 @@ from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.hardware import collect, plan, submit
+from qelm_qiskit.hardware.budget import divide_among_runs
 from qelm_qiskit.hardware.folder import measurement_folder
+from qelm_qiskit.runners.resolve import resolve_device
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Array, check_number, make_rng
 
@@ -42,7 +46,7 @@ def measure(runs: Sequence[Run], labels: Mapping[str, Array], **given: Any) -> l
         return [data.replace(labels=labels) for data in datasets]
 
     folders = [measurement_folder(options["folder"], n) for n in range(1, len(runs) + 1)]
-    budgets = _budgets(runs, options)
+    budgets = _budgets(runs, folders, options)
     # All are sent before any is awaited, so that they wait in the queue together.
     for each, folder, seed, budget in zip(runs, folders, seeds, budgets, strict=True):
         own = {**_taken_by(submit, options), "folder": folder, "max_seconds": budget}
@@ -51,19 +55,17 @@ def measure(runs: Sequence[Run], labels: Mapping[str, Array], **given: Any) -> l
     return [collect(folder, service=service) for folder in folders]
 
 
-def _budgets(runs: Sequence[Run], options: Mapping[str, Any]) -> list[float]:
-    """Share `max_seconds` among the measurements, or refuse before any is sent."""
+def _budgets(
+    runs: Sequence[Run], folders: Sequence[Path], options: Mapping[str, Any]
+) -> Sequence[float]:
+    """Share `max_seconds` among the measurements, or refuse all if it or the quota is short."""
     budget = check_number("max_seconds", options["max_seconds"])
     if len(runs) == 1:
         return [budget]
-    seconds = np.array([plan(*each, **_taken_by(plan, options)).seconds for each in runs])
-    if seconds.sum() > budget:
-        raise ValueError(
-            f"These {len(runs)} measurements would take about {seconds.sum():,.1f} s of device "
-            f"time, and max_seconds is {budget:g}. Nothing was sent. To go ahead, pass "
-            f"max_seconds={np.ceil(seconds.sum()):.0f}, or take fewer shots or targets."
-        )
-    return list(seconds * (budget / seconds.sum()))
+    device = resolve_device(options["backend"]).backend
+    settings = {**_taken_by(plan, options), "backend": device}
+    planners = [partial(plan, *each, **settings) for each in runs]
+    return divide_among_runs(device, folders, planners, budget)
 
 
 def _taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,7 @@ def estimate(
         seed: Seeds simulated shots.
         **settings: Other arguments of `run`. `calibration` sets the share of calibration. With
             `folder`, calling again finishes an interrupted run, and `max_seconds` bounds the
-            estimated device time of all measurements together.
+            device time of all measurements together.
     """
     preparations = _preparations(inputs)
     width = len(preparations[0].qubits)

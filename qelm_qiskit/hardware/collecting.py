@@ -43,7 +43,7 @@ def collect(
         partial: Return what did finish, with a warning, in place of the errors below. Every state
             is then there, with fewer shots.
         resubmit: First send, once, the shares whose jobs failed or were never sent. This costs
-            device time.
+            device time beyond `max_seconds`, and a job that timed out gets twice its limit.
 
     Raises:
         RuntimeError: If jobs failed, were never sent, or gave a result that cannot be read. It
@@ -82,6 +82,8 @@ def collect(
 def status(folder: PathLike, *, service: Any = None) -> list[JobStatus]:
     """Return the state of each job of a run. Nothing is sent, cancelled or downloaded.
 
+    It also records the bills that IBM had not yet worked out when the jobs were collected.
+
     Args:
         folder: The folder given to `submit`, or to `estimate` for all its measurements.
         service: A `QiskitRuntimeService`, or the name of a saved account, if not the default.
@@ -108,6 +110,11 @@ def _needs_service(folder: Folder) -> bool:
     return not folder.simulated and not all(share.settled for share in folder.read_shares())
 
 
+def _awaits_bill(folder: Folder) -> bool:
+    recorded = not (folder.simulated or folder.manifest.version_1)
+    return recorded and any(share.unbilled for share in folder.read_shares())
+
+
 def _complete(folder: Folder) -> bool:
     return all(share.finished for share in folder.read_shares())
 
@@ -130,6 +137,12 @@ def _visit(folder: Folder, service: Any, cancelling: bool) -> list[JobStatus]:
                 tracker.look(share)
                 for job_id in share.pending if cancelling else []:
                     tracker.cancel(share, job_id)
+    if _awaits_bill(folder):
+        # IBM's accounting lags behind a job, but a finished run must not depend on the service.
+        with suppress(ImportError, OSError, ValueError), locked(folder.path):
+            tracker = Tracker(folder, open_service(service))
+            for share in tracker.shares:
+                tracker.note_bills(share)
     return list_jobs(folder.read_shares())
 
 
@@ -179,6 +192,7 @@ def _poll(folder: Folder, service: Any, timeout: float) -> list[Share]:
                 tracker.look(share)
                 tracker.cancel_repeats(share)
                 tracker.download(share)
+                tracker.note_bills(share)
             except ConnectionError as error:  # One job's trouble must not hold up the others.
                 trouble = error
         if trouble:
@@ -206,11 +220,12 @@ def _remedies(folder: Folder, shares: Sequence[Share]) -> Iterator[str]:
             "the client may read it: pip install -U qiskit-ibm-runtime, and collect again."
         )
     if lost:
-        seconds = sum(folder.manifest.job_seconds[share.index] for share in lost)
         which = "these" if len(lost) == len(shares) else "the other"
-        yield f"resubmit=True sends {which} shares, for about {seconds:,.1f} s of device time."
+        yield f"resubmit=True sends {which} shares, for {uploads.cost_of(folder, lost)}."
+    if any(share.having(ledger.OUT_OF_QUOTA) for share in lost):
+        yield "A job that the quota stopped needs more quota first, and keeps its time limit."
     limit = folder.manifest.request.options.get("max_execution_time")
-    if limit and any(share.having(ledger.TIMED_OUT) for share in lost):
+    if any(s.having(ledger.TIMED_OUT) and folder.manifest.time_limit(s) == limit for s in lost):
         yield (
             f"They keep your max_execution_time of {limit} s, and may time out again. A longer "
             "limit needs a new folder."

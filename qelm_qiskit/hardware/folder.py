@@ -21,7 +21,7 @@ from qelm_qiskit.hardware.manifest import Manifest
 from qelm_qiskit.support.checks import Array
 
 _EXPERIMENT, _LEDGER, _COUNTS, _LOCK = "experiment.npz", "jobs.json", "counts", ".lock"
-_RESERVOIR = "run_reservoir.npz"
+_RESERVOIR, _PROPERTIES = "run_reservoir.npz", "device"
 SIMULATION = "simulation"  # The id of the one job of a simulated run.
 
 
@@ -89,6 +89,11 @@ class Folder:
         write_archive(self._counts_file(share, job_id), "Counts", header, {"counts": counts})
         share.note(job_id, COLLECTED)
 
+    def write_properties(self, job_id: str, properties: dict[str, Any]) -> None:
+        """Store the device's error rates as they were when a job ran."""
+        with atomic_write(self.path / _PROPERTIES / f"{quote(job_id, safe='')}.json") as file:
+            file.write(json.dumps(properties, default=str).encode())
+
     def dataset(self, shares: Sequence[Share]) -> Dataset:
         """Add up the counts of all collected jobs, or join an array's shots."""
         manifest = self.manifest
@@ -104,6 +109,7 @@ class Folder:
         starts = np.cumsum([len(pub.values) for pub in manifest.pubs[:-1]], dtype=int)
         tables = np.split(np.concatenate(shots, axis=2) if shots else total, starts, axis=1)
         record = replace(manifest.provenance, job_ids=tuple(times), time=max(times.values()))
+        record = replace(record, **_reported(shares))
         known: dict[str, Any] = {
             "states": manifest.request.states,
             "recipe": manifest.recipe,
@@ -159,6 +165,17 @@ class Folder:
 def _kept(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     """Leave out a job's measurement, which the place of its folder tells."""
     return {name: value for name, value in fields if name != "measurement"}
+
+
+def _reported(shares: Sequence[Share]) -> dict[str, Any]:
+    """Return what IBM has said of the bill and of the calibration, for a dataset's record."""
+    jobs = [job for share in shares for job in share.jobs.values()]
+    bills: list[Any] = [job.billed_seconds for job in jobs]
+    dates = {job.calibrated_at for job in jobs if job.calibrated_at and job.state == COLLECTED}
+    return {
+        "billed_seconds": None if None in bills else sum(bills),
+        "calibrated_at_run": tuple(sorted(dates)) or None,
+    }
 
 
 def holds_run(path: PathLike) -> bool:

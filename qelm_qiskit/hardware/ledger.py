@@ -1,18 +1,20 @@
 """What is known of a run's jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 UNSENT, UNCONFIRMED, QUEUED, RUNNING = "UNSENT", "UNCONFIRMED", "QUEUED", "RUNNING"
 DONE, COLLECTED = "DONE", "COLLECTED"
 ERROR, CANCELLED, TIMED_OUT = "ERROR", "CANCELLED", "TIMED OUT"
+# IBM turned the request down; or it stopped the job before the job's own time limit.
+REFUSED, OUT_OF_QUOTA = "REFUSED", "OUT OF QUOTA"
 NO_RESULT, NOT_FOUND = "NO RESULT", "NOT FOUND"
 # IBM has the result, or the job, so neither is a failure that could be bought again.
 UNREADABLE, LISTED = "UNREADABLE", "LISTED"
 
 # Nothing more is asked about these. A missing job or result may yet turn up.
-FINAL = (COLLECTED, ERROR, CANCELLED, TIMED_OUT)
-FAILED = (ERROR, CANCELLED, TIMED_OUT, NO_RESULT, NOT_FOUND)
+FINAL = (COLLECTED, ERROR, CANCELLED, TIMED_OUT, OUT_OF_QUOTA)
+FAILED = (ERROR, CANCELLED, TIMED_OUT, OUT_OF_QUOTA, NO_RESULT, NOT_FOUND)
 # The device has run these, and their counts are not stored.
 UNFETCHED = (DONE, NO_RESULT, UNREADABLE)
 
@@ -25,12 +27,15 @@ class JobStatus:
         share: Which share of the shots it measures, from 0. A share has several jobs only if it
             was sent again.
         job_id: IBM's id, or None if there is no job yet.
-        state: `UNSENT`, `UNCONFIRMED` (sent without an answer), `QUEUED`, `RUNNING`, `DONE`,
-            `COLLECTED` (its counts are in the folder), `ERROR`, `CANCELLED`, `TIMED OUT`,
+        state: `UNSENT`, `UNCONFIRMED` (sent without an answer), `REFUSED`, `QUEUED`, `RUNNING`,
+            `DONE`, `COLLECTED` (its counts are in the folder), `ERROR`, `CANCELLED`, `TIMED OUT`,
+            `OUT OF QUOTA` (stopped before its own time limit),
             `NO RESULT` (an empty one), `UNREADABLE` (IBM has a result that we cannot read),
             `LISTED` (only IBM's search shows it), `NOT FOUND`, or whatever else IBM reports.
         reason: Why it failed.
         measurement: Which measurement of an `estimate` it belongs to, from 1.
+        billed_seconds: The device time that IBM charged, once it has said.
+        calibrated_at: The date of the device's error rates when the job ran.
     """
 
     share: int
@@ -38,6 +43,8 @@ class JobStatus:
     state: str
     reason: str | None = None
     measurement: int = 1
+    billed_seconds: float | None = None
+    calibrated_at: str | None = None
 
     @property
     def pending(self) -> bool:
@@ -48,7 +55,8 @@ class JobStatus:
         job = f", job {self.job_id}" if self.job_id else ""
         start = f"measurement {self.measurement}, " * (self.measurement > 1)
         reason = f" ({self.reason})" * bool(self.reason)
-        return f"{start}share {self.share}{job}: {self.state}{reason}"
+        bill = f", billed {self.billed_seconds:g} s" if self.billed_seconds else ""
+        return f"{start}share {self.share}{job}: {self.state}{reason}{bill}"
 
 
 @dataclass
@@ -62,6 +70,8 @@ class Share:
         sent_at: The Unix time of each attempt to send it.
         unconfirmed: Whether the last attempt has no known job.
         jobs: Its jobs by id.
+        refusal: Why IBM refused the last attempt, if it did.
+        time_limit: That of its first job, where it is not the manifest's.
     """
 
     index: int
@@ -70,12 +80,22 @@ class Share:
     sent_at: list[float] = field(default_factory=list)
     unconfirmed: bool = False
     jobs: dict[str, JobStatus] = field(default_factory=dict)
+    refusal: str | None = None
+    time_limit: int | None = None
 
     def note(self, job_id: str, state: str, reason: str | None = None) -> None:
         """Record a job's state."""
         if job_id not in self.jobs:
             self.unconfirmed = False
-        self.jobs[job_id] = JobStatus(self.index, job_id, state, reason)
+        known = self.jobs.get(job_id, JobStatus(self.index, job_id, state))
+        self.jobs[job_id] = replace(known, state=state, reason=reason)
+
+    @property
+    def unbilled(self) -> list[str]:
+        """The ids of the jobs that have ended, and whose bill is not known."""
+        return [
+            job_id for job_id in self.having(*FINAL) if self.jobs[job_id].billed_seconds is None
+        ]
 
     def having(self, *states: str) -> list[str]:
         """Return the ids of the jobs in any of these states."""
@@ -113,7 +133,6 @@ def list_jobs(shares: Sequence[Share]) -> list[JobStatus]:
     for share in shares:
         listed += share.jobs.values()
         if share.unsent:
-            listed.append(
-                JobStatus(share.index, None, UNCONFIRMED if share.unconfirmed else UNSENT)
-            )
+            state = REFUSED if share.refusal else UNCONFIRMED if share.unconfirmed else UNSENT
+            listed.append(JobStatus(share.index, None, state, share.refusal))
     return listed

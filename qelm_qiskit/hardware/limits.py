@@ -12,7 +12,7 @@ from qiskit.providers import BackendV2
 from qelm_qiskit.circuits.instructions import angle_values
 from qelm_qiskit.placement.chip import Chip
 from qelm_qiskit.placement.transpiling import operations
-from qelm_qiskit.runners.options import Options, randomise
+from qelm_qiskit.runners.options import Options, as_rewritten, randomise
 from qelm_qiskit.support.checks import Array, check_number
 
 MAX_EXECUTIONS = 10_000_000
@@ -20,7 +20,7 @@ MAX_JOB_SECONDS = 3 * 3600
 
 _MAX_JOBS = 1000
 _MAX_PAYLOAD_BYTES = 300 * 10**6
-_MAX_TWO_QUBIT_GATES, _MAX_DYNAMIC_TWO_QUBIT_GATES = 400_000, 100_000
+_MAX_TWO_QUBIT_GATES = 5_000_000
 # The control electronics hold this many instructions per qubit and job.
 _MAX_INSTRUCTIONS = 26_800_000
 _INSTRUCTIONS = {"rz": 1, "delay": 1, "measure": 10, "reset": 17, "reset_2": 17}
@@ -28,21 +28,43 @@ _START_INSTRUCTIONS, _ONE_QUBIT_INSTRUCTIONS, _TWO_QUBIT_INSTRUCTIONS = 50, 2, 5
 
 _SECONDS_PER_JOB = 2.0
 _USUAL_REP_DELAY = 250e-6
-# IBM's rule of thumb, 0.35 ms per execution, allows this much for a circuit however short.
+# IBM's rule of thumb, 0.35 ms per execution, allows this much for a circuit however short. It
+# is for the usual pause, and shrinks with a shorter one.
 _SHORTEST_CIRCUIT = 100e-6
-# A job that meets its time limit is charged and returns nothing, and estimates can be 2x low.
+# A job must stay well below the longest that IBM allows, since its estimate may be too low.
 _TIME_LIMIT_MARGIN = 3
 
 
 def check_runs_on(circuit: QuantumCircuit, backend: BackendV2) -> None:
     """Refuse instructions that the device lacks, or lists as faulty today."""
+    if problem := _first_problem(circuit, backend):
+        raise ValueError(
+            f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
+            "its next calibration, or start a run with another layout."
+        )
+
+
+def checked_as_sent(
+    circuit: QuantumCircuit, options: Options, backend: BackendV2
+) -> QuantumCircuit:
+    """Return a circuit as the runtime rewrites it, if the device can run it before and after."""
+    check_runs_on(circuit, backend)
+    rewritten = as_rewritten(circuit, options, backend)
+    if rewritten is not circuit and (problem := _first_problem(rewritten, backend)):
+        raise ValueError(
+            f"options must add gates only where they work, but {backend.name} {problem}. "
+            "twirling.strategy='all' and dynamical_decoupling.skip_reset_qubits=False both reach "
+            "qubits that the circuit does not use."
+        )
+    return rewritten
+
+
+def _first_problem(circuit: QuantumCircuit, backend: BackendV2) -> str | None:
     chip = Chip(backend.target)
-    for name, qubits in sorted({(entry.name, qubits) for entry, qubits in operations(circuit)}):
-        if problem := chip.problem(name, qubits):
-            raise ValueError(
-                f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
-                "its next calibration, or start a run with another layout."
-            )
+    used = {(entry.name, qubits) for entry, qubits in operations(circuit)}
+    # Decoupling makes every qubit of the chip wait, which a faulty one can do too.
+    problems = (chip.problem(name, qubits) for name, qubits in sorted(used) if name != "delay")
+    return next(filter(None, problems), None)
 
 
 def check_angles(circuit: QuantumCircuit, values: Array) -> None:
@@ -81,11 +103,10 @@ def most_rows(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: i
             load.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(entry.name, gate)))
         instructions += rows * (_START_INSTRUCTIONS + max(load.values())) * randomisations
         payload += rows * max(1, math.ceil(8 * columns * 4 / 3))  # In base 64.
-        dynamic = circuit.has_control_flow_op()
-        limit = _MAX_DYNAMIC_TWO_QUBIT_GATES if dynamic else _MAX_TWO_QUBIT_GATES
-        if (gates := count_two_qubit_gates(circuit)) > limit:
+        if (gates := count_two_qubit_gates(circuit)) > _MAX_TWO_QUBIT_GATES:
             raise ValueError(
-                f"The circuit must have at most {limit:,} two-qubit gates, got {gates:,}."
+                f"The circuit must have at most {_MAX_TWO_QUBIT_GATES:,} two-qubit gates, "
+                f"got {gates:,}."
             )
     rows = sum(rows for *_, rows in pubs)
     return min(rows * _MAX_INSTRUCTIONS // instructions, rows * _MAX_PAYLOAD_BYTES // payload)
@@ -116,7 +137,7 @@ def seconds_per_execution(backend: BackendV2, duration: float, options: Options)
     else:
         allowed = getattr(configuration, "rep_delay_range", (0, 1))
         check_number("options.execution.rep_delay", pause, *allowed)
-    return pause + max(duration, _SHORTEST_CIRCUIT)
+    return pause + max(duration, _SHORTEST_CIRCUIT * min(pause / _USUAL_REP_DELAY, 1))
 
 
 def most_executions(seconds_each: float) -> int:
@@ -147,16 +168,3 @@ def job_seconds(
     return tuple(
         _SECONDS_PER_JOB + rows * randomise(options, share)[1] * seconds_each for share in shares
     )
-
-
-def time_limits(estimates: Sequence[float], max_seconds: float, options: Options) -> list[int]:
-    """Return the device time after which the service is to stop each job."""
-    if (own := options.get("max_execution_time")) is not None:
-        if own < max(estimates):
-            raise ValueError(
-                f"options.max_execution_time must be above a job's estimate of "
-                f"{max(estimates):.1f} s, or the job is charged and returns nothing, got {own}."
-            )
-        return [own] * len(estimates)
-    margin = max(_TIME_LIMIT_MARGIN, max_seconds / sum(estimates))
-    return [min(MAX_JOB_SECONDS, round(margin * seconds)) for seconds in estimates]

@@ -13,6 +13,8 @@ from qelm_qiskit.data.array_setup import ArraySetup
 from qelm_qiskit.data.migrations import folder_from_version_1
 from qelm_qiskit.data.provenance import SHUFFLED_MARK, Provenance
 from qelm_qiskit.data.recipe import Recipe
+from qelm_qiskit.hardware.ledger import TIMED_OUT, Share
+from qelm_qiskit.hardware.limits import MAX_JOB_SECONDS
 from qelm_qiskit.runners.options import Options
 from qelm_qiskit.support.checks import Array
 
@@ -126,6 +128,21 @@ class Manifest:
         """How often a job runs each input, over all copies, repeats and settings."""
         settings = self.setup.settings[0].shape[1] if self.setup else 1
         return len(self.registers) * self.pubs[0].repeats * settings
+
+    @property
+    def version_1(self) -> bool:
+        """Whether the folder was written in format version 1."""
+        return not self.provenance.knows_delay_units
+
+    def time_limit(self, share: Share) -> int:
+        """Return the device time after which IBM is to stop a share's next job.
+
+        With the same limit, a job that timed out would be charged for nothing once more. But the
+        user's own `max_execution_time` stays.
+        """
+        first = share.time_limit or self.time_limits[share.index]
+        own = self.request.options.get("max_execution_time") or MAX_JOB_SECONDS
+        return min(first * 2 ** len(share.having(TIMED_OUT)), own)
 
     def save(self, path: PathLike) -> None:
         """Write the file, atomically."""

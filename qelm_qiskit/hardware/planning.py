@@ -12,8 +12,10 @@ from qelm_qiskit.circuits.experiment import AnyReservoir, Inputs
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.hardware import limits
 from qelm_qiskit.placement.placing import Copy, Placement
+from qelm_qiskit.runners.account import remaining_seconds
 from qelm_qiskit.runners.arrangement import Arrangement, arrange
-from qelm_qiskit.runners.options import Options, as_rewritten, randomise, twirls_gates
+from qelm_qiskit.runners.kinds import is_ibm
+from qelm_qiskit.runners.options import Options, randomise, twirls_gates
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_device
 from qelm_qiskit.runners.settings import DeviceSettings
@@ -23,7 +25,7 @@ _FIGURES = (
     *("backend", "layout", "qubits", "copies", "depth", "two_qubit_gates", "routing_gates"),
     *("duration", "preparation_time", "node_t2", "shots", "jobs", "executions", "seconds"),
     *("calibration_rows", "calibration_shots", "calibration_executions", "calibration_seconds"),
-    *("max_copies", "seconds_with_max_copies", "settings"),
+    *("max_copies", "seconds_with_max_copies", "settings", "remaining_seconds"),
 )
 
 
@@ -40,6 +42,7 @@ class Plan:
         job_shots: The shots that each job asks of every row and copy. With calibration, a job
             repeats some rows.
         job_seconds: The estimated device time of each job.
+        remaining_seconds: What the instance had left of its quota, or None without a limit.
     """
 
     backend: str
@@ -47,6 +50,7 @@ class Plan:
     options: Options
     job_shots: tuple[int, ...]
     job_seconds: tuple[float, ...]
+    remaining_seconds: float | None
     _arranged: Arrangement
 
     @property
@@ -198,8 +202,10 @@ class Plan:
             "shots": f"{self.shots:,} for each of {self._arranged.request.rows:,} states{settings}",
             "calibration": calibration if self.calibration_rows else "none",
             "executions": f"{self.executions:,} in {self.jobs} job(s)",
-            "device time": f"about {self.seconds:,.1f} s",
+            "device time": f"about {self.seconds:,.1f} s, and at most submit's max_seconds",
         }
+        if (left := self.remaining_seconds) is not None:
+            lines["quota"] = f"{left:,.0f} s left" + ", which is too little" * (left < self.seconds)
         if self.max_copies > self.copies:
             saving = f"about {self.seconds_with_max_copies:,.1f} s with {self.max_copies} copies"
             lines["copies='max'"] = saving
@@ -258,16 +264,16 @@ def plan_arranged(arranged: Arrangement) -> Plan:
     backend, options = arranged.runner.backend, arranged.runner.settings.options
     circuits, rewritten = [], []
     for placement in arranged.placements:
-        circuits.append(circuit := placement.circuit())
-        limits.check_runs_on(circuit, backend)
-        row = np.ones((1, circuit.num_parameters))
-        rewritten.append(as_rewritten(circuit_to_send(placement, options), row, options, backend))
+        circuits.append(placement.circuit())
+        sent = circuit_to_send(placement, options)
+        rewritten.append(limits.checked_as_sent(sent, options, backend))
     arranged = _within_one_job(arranged, circuits, rewritten)
     pubs = []
     for part, circuit in zip(arranged.parts, circuits, strict=True):
         pubs.append((circuit, read_only(part.values(circuit))))
         limits.check_angles(*pubs[-1])
-    return Plan(arranged.runner.name, tuple(pubs), options, *_jobs(arranged), arranged)
+    left = remaining_seconds(backend) if is_ibm(backend) else None
+    return Plan(arranged.runner.name, tuple(pubs), options, *_jobs(arranged), left, arranged)
 
 
 def _within_one_job(

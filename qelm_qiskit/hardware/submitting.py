@@ -16,7 +16,7 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import now
-from qelm_qiskit.hardware import limits, uploads
+from qelm_qiskit.hardware import budget, uploads
 from qelm_qiskit.hardware.folder import SIMULATION, Folder, holds_run, locked
 from qelm_qiskit.hardware.ledger import JobStatus, list_jobs
 from qelm_qiskit.hardware.manifest import Manifest, Pub, StoredRequest
@@ -24,13 +24,14 @@ from qelm_qiskit.hardware.planning import Plan, circuit_to_send, plan_arranged
 from qelm_qiskit.hardware.sameness import check_same, stored_request
 from qelm_qiskit.hardware.tracking import Tracker
 from qelm_qiskit.runners.arrangement import Arrangement, arrange
-from qelm_qiskit.runners.kinds import is_instance
+from qelm_qiskit.runners.internals import instance_of, session_device
+from qelm_qiskit.runners.kinds import is_ibm, is_instance
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_device, resolve_runner
 from qelm_qiskit.runners.runner import Runner
 from qelm_qiskit.runners.sampler_calls import row_order
 from qelm_qiskit.runners.settings import DeviceSettings
-from qelm_qiskit.support.checks import Seed, check_number, check_shots, describe, make_rng
+from qelm_qiskit.support.checks import Seed, check_number, check_shots, describe, make_rng, warn
 
 
 def submit(
@@ -64,8 +65,8 @@ def submit(
         shots: Shots per state, over all copies.
         backend: An IBM device, or a fake backend to simulate at once; or the name of either.
         folder: A directory for this experiment alone.
-        max_seconds: The largest estimate of device time to accept. IBM is told to stop the jobs
-            after this long, or after three times their estimate if that is longer.
+        max_seconds: The most device time that the jobs may take together. A run with a longer
+            estimate is refused, and IBM is told to stop the jobs after this long.
         seed: Seeds the shuffle of the rows, an array's settings, and simulated shots.
         calibration: As in `run`. By default a `Preparation` gets calibration rows.
         layout: Physical qubits for the inputs and then the nodes, such as `data.layout`. The
@@ -77,15 +78,17 @@ def submit(
         reset: The device's instruction for a reset. The default is the one that `layout` was
             used with, or else the faster `"reset_2"` where the device has it.
         reset_error: For a fake backend, as in `run`.
-        mode: A `Batch` or `Session` on `backend`. The default is job mode.
+        mode: A `Batch` or `Session` on `backend`. The default is job mode, also inside a
+            `with` block of either.
         labels: Known values by name, one per state, for the dataset to carry.
 
     Returns:
         The jobs, as last seen.
 
     Raises:
-        ValueError: If the estimate is above `max_seconds`, the device cannot run the circuit, or
-            the folder holds another experiment.
+        ValueError: If the estimate is above `max_seconds` or the instance's quota, the device
+            cannot run the circuit, or the folder holds another experiment.
+        RuntimeError: If IBM refused a job. It gives IBM's reason.
         ConnectionError: If IBM did not confirm a job. It is safe to call again.
     """
     request = Request(reservoir, states, check_shots(shots), calibration, seed)
@@ -109,7 +112,10 @@ def submit(
     arranged = None
     if not holds_run(folder):
         planned = plan_arranged(arrange(request, runner))
-        arranged, manifest = planned._arranged, _manifest(asked, planned, max_seconds)
+        time_limits = budget.time_limits(planned, max_seconds)
+        budget.check_quota_for_plan(device, planned)
+        budget.warn_if_tight(planned.job_seconds, max_seconds)
+        arranged, manifest = planned._arranged, manifest_of(asked, planned, time_limits)
         with locked(folder):
             if holds_run(folder):  # Another process was quicker.
                 arranged = None
@@ -124,8 +130,9 @@ def submit(
             else:
                 tracker = Tracker(stored, device.service)
                 missing = uploads.find_missing(tracker, resubmit=False)
-                estimates = stored.manifest.job_seconds
-                _check_budget(sum(estimates[share.index] for share in missing), max_seconds)
+                allowed = budget.divide(budget.estimates_of(stored, missing), max_seconds)
+                for share, seconds in zip(missing, allowed, strict=True):
+                    share.time_limit = min(seconds, stored.manifest.time_limits[share.index])
                 uploads.send(tracker, missing, device, mode)
     return list_jobs(stored.read_shares())
 
@@ -137,32 +144,24 @@ def _check_mode(mode: Any, device: BackendV2) -> None:
         raise TypeError(f"mode must be a Batch or a Session, got {describe(mode)}.")
     if mode.backend() != device.name:
         raise ValueError(f"mode must be open on {device.name}, got one on {mode.backend()}.")
-
-
-def _check_budget(seconds: float, max_seconds: float, planned: Plan | None = None) -> None:
-    if seconds <= max_seconds:
+    if not is_ibm(device):
         return
-    ways = [f"pass max_seconds={np.ceil(seconds):.0f}"]
-    if planned is not None:
-        ways.append("take fewer shots or states")
-        if planned.calibration_rows:
-            ways.append(
-                f"give calibration a smaller share (now {planned.calibration_seconds:,.1f} s)"
-            )
-        if planned.max_copies > planned.copies:
-            saved = f"{planned.max_copies} copies, about {planned.seconds_with_max_copies:,.1f} s"
-            ways.append(f"pass copies='max' ({saved})")
-    raise ValueError(
-        f"This would take about {seconds:,.1f} s of device time, and max_seconds is "
-        f"{max_seconds:g}. Nothing was sent. To go ahead, {', or '.join(ways)}."
-    )
+    if instance_of(session_device(mode)) != instance_of(device):
+        raise ValueError(
+            "mode must be open in the instance of backend, got one in another instance. Open it "
+            "on the same backend object."
+        )
+    if not is_instance(mode, "qiskit_ibm_runtime", "Batch"):
+        warn(
+            "IBM bills a Session for all the time that it is open, which max_seconds cannot "
+            "bound. Give the Session a max_time, or use a Batch."
+        )
 
 
-def _manifest(asked: StoredRequest, planned: Plan, max_seconds: float) -> Manifest:
-    """Check a run's budget, and return all that finishing it needs."""
+def manifest_of(asked: StoredRequest, planned: Plan, time_limits: list[int]) -> Manifest:
+    """Return all that finishing a run needs."""
     arranged = planned._arranged
     reservoir, seed = arranged.request.reservoir, arranged.request.seed
-    _check_budget(planned.seconds, max_seconds, planned)
     backend: BackendV2 = arranged.runner.backend
     provenance = replace(arranged.record(), estimated_seconds=planned.seconds)
     # A simulation is one piece of work, whatever the service's limits.
@@ -183,7 +182,7 @@ def _manifest(asked: StoredRequest, planned: Plan, max_seconds: float) -> Manife
         flips=arranged.flips(),
         setup=arranged.setup(),
         tag=f"qelm-{uuid.uuid4().hex[:14]}",
-        instance=uploads.instance_of(backend),
+        instance=None if asked.simulated else instance_of(backend),
         device_settings={
             "use_fractional_gates": backend.options.get("use_fractional_gates", False),
             "calibration_id": getattr(backend, "calibration_id", None),
@@ -192,7 +191,7 @@ def _manifest(asked: StoredRequest, planned: Plan, max_seconds: float) -> Manife
         num_outcomes=reservoir.num_outcomes if isinstance(reservoir, Reservoir) else None,
         job_shots=job_shots,
         job_seconds=list(planned.job_seconds),
-        time_limits=limits.time_limits(planned.job_seconds, max_seconds, asked.options),
+        time_limits=time_limits,
     )
 
 

@@ -3,6 +3,8 @@
 import logging
 import math
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
@@ -15,7 +17,9 @@ from qelm_qiskit.hardware import ledger
 from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.ledger import JobStatus, Share
 from qelm_qiskit.hardware.manifest import Manifest
-from qelm_qiskit.runners.account import ask, without_token
+from qelm_qiskit.runners.account import ask, remaining_seconds, without_token
+from qelm_qiskit.runners.internals import cancel_reason
+from qelm_qiskit.runners.kinds import date_of
 from qelm_qiskit.support.checks import Array, warn
 
 DOWNLOAD_SECONDS = 1800.0
@@ -105,7 +109,39 @@ class Tracker:
                 share.note(job_id, state, reason)
             else:
                 self.folder.write_counts(share, job_id, counts, _end_time(result))
+                self._note_calibration(share, job_id)
             self._report(share, before)
+
+    def note_bills(self, share: Share) -> None:
+        """Record what IBM charged for the jobs that have ended, as far as it says."""
+        for job_id in share.unbilled:
+            if (seconds := self._bill(job_id)) is not None:
+                share.jobs[job_id] = replace(share.jobs[job_id], billed_seconds=seconds)
+                self.save()
+
+    def _bill(self, job_id: str) -> float | None:
+        usage = self._if_available(job_id, lambda job: job.metrics()["usage"]) or {}
+        final = usage.get("status", "pending") != "pending"
+        return usage.get("qpu_charge_time_seconds") if final else None
+
+    def _note_calibration(self, share: Share, job_id: str) -> None:
+        if properties := self._if_available(job_id, lambda job: job.properties()):
+            self.folder.write_properties(job_id, properties.to_dict())
+            share.jobs[job_id] = replace(share.jobs[job_id], calibrated_at=date_of(properties))
+
+    def _if_available(self, job_id: str, question: Callable[[Any], Any]) -> Any:
+        """Ask for a detail of a job. No failure here may stand between a user and paid counts."""
+        try:
+            return ask(self.service, lambda: question(self.service.job(job_id)))
+        except Exception as error:
+            log.debug("No details of job %s: %s", job_id, without_token(error, self.service))
+            return None
+
+    def _met_the_quota(self, share: Share, job_id: str) -> bool:
+        """IBM calls it "ran too long" also when the instance's time ran out."""
+        if (seconds := self._bill(job_id)) is not None:
+            return seconds + 1 < self.folder.manifest.time_limit(share)  # Bills are rounded.
+        return self._if_available(job_id, lambda job: remaining_seconds(job.backend())) == 0
 
     def _fetch(self, job_id: str) -> Any:
         def result() -> Any:
@@ -117,28 +153,36 @@ class Tracker:
         return ask(self.service, result, min(DOWNLOAD_SECONDS, self._deadline - time.time()))
 
     def _search(self, share: Share) -> None:
-        def tagged() -> list[Any]:
+        def tagged() -> list[tuple[str, str]]:
+            instances = [*share.instances]
+            if share.sent_at and self.folder.manifest.version_1:
+                # That version recorded the device's instance, and sent to the default one.
+                instances += [each["crn"] for each in self.service.instances()]
             return [
-                job
-                for instance in share.instances
+                (instance, job.job_id())
+                for instance in dict.fromkeys(instances)
                 for job in self.service.jobs(
                     limit=None, job_tags=[share.tag], instance=instance, descending=False
                 )
             ]
 
-        for job in ask(self.service, tagged):
-            self._listed.add(job.job_id())
-            if job.job_id() not in share.jobs:
-                share.note(job.job_id(), ledger.QUEUED)
+        for instance, job_id in ask(self.service, tagged):
+            self._listed.add(job_id)
+            if instance not in share.instances:
+                share.instances.insert(0, instance)
+            if job_id not in share.jobs:
+                share.note(job_id, ledger.QUEUED)
                 self.save()
 
     def _update(self, share: Share, job_id: str) -> None:
         before = share.jobs[job_id]
-        state, reason = ask(self.service, lambda: _read_state(self.service, job_id))
+        state, reason = ask(self.service, lambda: read_state(self.service, job_id))
         if state == ledger.DONE and before.state in ledger.UNFETCHED:
             return  # Counted as done, it would get its own replacement cancelled as a repeat.
         if state == ledger.NOT_FOUND and job_id in self._listed:
             state, reason = ledger.LISTED, "IBM's search shows it, but its state is not available"
+        if state == ledger.TIMED_OUT and self._met_the_quota(share, job_id):
+            state = ledger.OUT_OF_QUOTA
         share.note(job_id, state, reason and without_token(reason, self.service))
         self._report(share, before)
 
@@ -197,7 +241,8 @@ def _end_time(result: Any) -> str:
         return now()
 
 
-def _read_state(service: Any, job_id: str) -> tuple[str, str | None]:
+def read_state(service: Any, job_id: str) -> tuple[str, str | None]:
+    """Ask for a job's state, and for the reason if it failed."""
     from qiskit_ibm_runtime import exceptions
 
     try:
@@ -210,7 +255,7 @@ def _read_state(service: Any, job_id: str) -> tuple[str, str | None]:
         # The client also fetches a failed job's log, which may be missing. It keeps the state.
         state = job.status()
     if state == ledger.CANCELLED:
-        return state, getattr(job, "_reason", None)  # There is no public way to it.
+        return state, cancel_reason(job)
     if state == ledger.ERROR:
         try:
             job.result()

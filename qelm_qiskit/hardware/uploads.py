@@ -4,8 +4,9 @@ import math
 import re
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from qiskit.circuit import CircuitInstruction, Parameter
 from qiskit.circuit.library import RZGate
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.hardware import ledger, limits
+from qelm_qiskit.hardware import budget, ledger, limits
+from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.ledger import Share
 from qelm_qiskit.hardware.manifest import Manifest
 from qelm_qiskit.hardware.tracking import Tracker, log
 from qelm_qiskit.runners.account import plain_errors
+from qelm_qiskit.runners.internals import instance_of
 from qelm_qiskit.support.checks import Array
 from qelm_qiskit.support.progress import progress_steps
 
@@ -27,7 +30,12 @@ JOBS_PER_WINDOW, WINDOW_SECONDS = 5, 61.0
 SETTLE_SECONDS = 60.0
 
 _TRIES_WHEN_THROTTLED = 3
-_THROTTLED = re.compile(r"\b429 Client Error")  # The client gives the status only as text.
+_REQUEST_TIMEOUT, _THROTTLED = 408, 429
+_REFUSALS: dict[int | None, str] = {
+    403: "Check that the instance may use this device.",
+    409: "Check the instance's quota.",
+    413: "Split the inputs over smaller runs.",
+}
 # The rate limit is per user, so it spans this process's folders.
 _recent: deque[float] = deque(maxlen=JOBS_PER_WINDOW)
 
@@ -46,9 +54,14 @@ def find_missing(tracker: Tracker, resubmit: bool) -> list[Share]:
 
 
 def send(tracker: Tracker, shares: Sequence[Share], backend: BackendV2, mode: Any = None) -> None:
-    """Send each share as one job."""
-    for pub in tracker.folder.manifest.pubs if shares else ():
-        limits.check_runs_on(pub.circuit, backend)
+    """Send each share as one job, if the device can run it today and the quota allows."""
+    if not shares:
+        return
+    manifest = tracker.folder.manifest
+    for pub in manifest.pubs:
+        limits.checked_as_sent(pub.circuit, manifest.request.options, backend)
+    budget.check_quota_for_shares(backend, tracker, shares)
+    log.info("Sending %d job(s), for %s.", len(shares), cost_of(tracker.folder, shares))
     for share in shares:
         for tries_left in reversed(range(_TRIES_WHEN_THROTTLED)):
             try:
@@ -56,29 +69,71 @@ def send(tracker: Tracker, shares: Sequence[Share], backend: BackendV2, mode: An
                 break
             except ConnectionError as error:
                 # IBM may have taken the job all the same, even before it said "too many".
-                throttled = bool(tries_left and _THROTTLED.search(str(error)))
-                if throttled:
-                    _pause(WINDOW_SECONDS, "IBM's rate limit")
-                    _confirm(tracker, share)
-                else:
-                    with suppress(ConnectionError):
-                        tracker.look(share)
+                if not (tries_left and _status(error) == _THROTTLED):
+                    _find_or_explain(tracker, share, error)
+                    break
+                _pause(WINDOW_SECONDS, "IBM's rate limit")
+                _confirm(tracker, share)
                 if not share.unsent:
                     break
-                if not throttled:
-                    raise ConnectionError(
-                        f"IBM did not confirm share {share.index}: {error}\nNothing is lost. "
-                        "Submit again with the same folder, which looks for the job first."
-                    ) from None
         # The job is safe, and collecting looks for repeats again.
         with suppress(ConnectionError):
             tracker.look(share)
             tracker.cancel_repeats(share)
 
 
-def instance_of(backend: BackendV2) -> str | None:
-    """Return the instance that a device's jobs go to. There is no public way to it."""
-    return getattr(backend, "_instance", None)
+def cost_of(folder: Folder, shares: Sequence[Share]) -> str:
+    """Say what sending some shares is likely to cost, and the most that it can."""
+    seconds = sum(budget.estimates_of(folder, shares))
+    most = sum(map(folder.manifest.time_limit, shares))
+    return f"about {seconds:,.1f} s of device time and at most {most:,} s"
+
+
+def is_refusal(error: Exception) -> bool:
+    """Return whether IBM has turned a request down, so that repeating it will not help."""
+    return _status(error) not in (None, _REQUEST_TIMEOUT, _THROTTLED)
+
+
+def job_starter(
+    manifest: Manifest, share: Share, backend: BackendV2, mode: Any, dry_run: bool = False
+) -> Callable[[], Any]:
+    """Return the call that uploads a share's job to the device's own instance."""
+    from qiskit_ibm_runtime import Batch, SamplerV2
+
+    # Given the device alone, the client sends to the default instance, or into an enclosing
+    # session. A batch that was never opened with IBM keeps the instance, and sends a plain job.
+    mode = mode or Batch(backend, create_new=False)
+    sampler = SamplerV2(mode, _job_options(manifest, share))
+    pubs = [_sweep(pub.circuit, pub.values[pub.orders[share.index]]) for pub in manifest.pubs]
+    return partial(sampler.run, pubs, shots=manifest.job_shots[share.index], dry_run=dry_run)
+
+
+def _status(error: Exception) -> int | None:
+    """Return the HTTP status of a client error, which the client gives only as text."""
+    found = re.search(r"\b(4\d\d) Client Error", str(error))
+    return int(found[1]) if found else None
+
+
+def _find_or_explain(tracker: Tracker, share: Share, error: ConnectionError) -> None:
+    """Return if the share has a job although its upload failed, and otherwise say why not."""
+    searched = False
+    with suppress(ConnectionError):
+        tracker.look(share, must_search=True)
+        searched = True
+    if not share.unsent:
+        return
+    if searched and is_refusal(error):
+        share.refusal = str(error)
+        tracker.save()
+        raise RuntimeError(
+            f"IBM refused share {share.index}, and has no job for it: {error}\n"
+            f"{_REFUSALS.get(_status(error), 'The same job would be refused again.')} The folder "
+            "keeps the run, and any jobs that were sent."
+        ) from None
+    raise ConnectionError(
+        f"IBM did not confirm share {share.index}: {error}\nNothing is lost. "
+        "Submit again with the same folder, which looks for the job first."
+    ) from None
 
 
 def _confirm(tracker: Tracker, share: Share) -> None:
@@ -91,21 +146,17 @@ def _confirm(tracker: Tracker, share: Share) -> None:
 
 
 def _send_once(tracker: Tracker, share: Share, backend: BackendV2, mode: Any) -> None:
-    from qiskit_ibm_runtime import SamplerV2
-
-    manifest = tracker.folder.manifest
-    sampler = SamplerV2(backend if mode is None else mode, _job_options(manifest, share))
-    pubs = [_sweep(pub.circuit, pub.values[pub.orders[share.index]]) for pub in manifest.pubs]
+    start = job_starter(tracker.folder.manifest, share, backend, mode)
     _keep_to_rate(tracker.shares)
 
-    instance = str(instance_of(sampler.backend()))
+    instance = instance_of(backend)
     share.instances = [*(other for other in share.instances if other != instance), instance]
-    share.unconfirmed = True
+    share.unconfirmed, share.refusal = True, None
     share.sent_at.append(time.time())
     tracker.save()
     try:
         with plain_errors(tracker.service):
-            job = sampler.run(pubs, shots=manifest.job_shots[share.index])
+            job = start()
         share.note(job.job_id(), ledger.QUEUED)
     finally:
         share.sent_at[-1] = time.time()  # An upload can be slow, and both waits count from its end.
@@ -130,13 +181,10 @@ def _sweep(circuit: QuantumCircuit, values: Array) -> tuple[QuantumCircuit, Arra
 def _job_options(manifest: Manifest, share: Share) -> dict[str, Any]:
     options = manifest.request.options
     environment = options.get("environment", {})
-    # With the same limit, a job that timed out would be charged for nothing once more. But a
-    # limit that the user set caps the bill, so it stays.
-    limit = manifest.time_limits[share.index] * 2 ** len(share.having(ledger.TIMED_OUT))
     return {
         **options,
         "environment": {**environment, "job_tags": [*environment.get("job_tags", []), share.tag]},
-        "max_execution_time": options.get("max_execution_time", min(limit, limits.MAX_JOB_SECONDS)),
+        "max_execution_time": manifest.time_limit(share),
     }
 
 

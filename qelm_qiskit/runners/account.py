@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from qiskit.exceptions import QiskitError
 from qiskit.providers import BackendV2
 
+from qelm_qiskit.runners.internals import usage_of
 from qelm_qiskit.support.checks import check_type
 
 ANSWER_SECONDS = 120.0
@@ -49,6 +50,19 @@ def open_device(service: Any, name: str, **settings: Any) -> BackendV2:
         except QiskitBackendNotFoundError:
             names = ", ".join(device.name for device in service.backends()) or "none"
     raise ValueError(f"backend must be one of the account's devices ({names}), got {name!r}.")
+
+
+def remaining_seconds(device: BackendV2) -> float | None:
+    """Return the device time that a device's instance has left, or None if IBM gives no limit.
+
+    An allocation is no limit: it only sets the priority in the queue.
+    """
+    usage = ask(device.service, lambda: usage_of(device))
+    if usage.get("usage_limit_reached"):
+        return 0.0
+    if (limit := usage.get("usage_limit_seconds")) is None:
+        return None
+    return max(float(limit) - float(usage.get("usage_consumed_seconds") or 0), 0.0)
 
 
 def without_token(text: object, service: Any) -> str:

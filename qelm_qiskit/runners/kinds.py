@@ -103,6 +103,11 @@ def lists_noise(target: Target) -> bool:
 def calibration_date(backend: BackendV2 | None) -> str | None:
     """Return when an IBM device, or the one in a snapshot, was last calibrated."""
     properties = backend.properties() if backend and hasattr(backend, "properties") else None
+    return date_of(properties)
+
+
+def date_of(properties: Any) -> str | None:
+    """Return when the error rates in a device's properties were measured."""
     date = getattr(properties, "last_update_date", None)
     return date and date.astimezone(UTC).isoformat(timespec="seconds")
 

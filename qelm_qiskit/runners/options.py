@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.support.checks import Array, describe, warn
+from qelm_qiskit.runners.internals import prepared_circuit, twirled_shots
+from qelm_qiskit.runners.kinds import is_instance
+from qelm_qiskit.support.checks import describe, warn
 
 Options: TypeAlias = dict[str, Any]
 
-_MAX_OWN_TAGS = 4  # The service takes five, and one is ours.
+_MAX_OWN_TAGS, _LONGEST_TAG = 7, 86  # The service takes eight, and one is ours.
 
 
 def check_options(options: Any) -> Options:
@@ -19,6 +22,11 @@ def check_options(options: Any) -> Options:
         return {}
     from qiskit_ibm_runtime.options_models import SamplerOptions
 
+    if is_instance(options, "qiskit_ibm_runtime.options", "SamplerOptions"):
+        raise TypeError(
+            "options must be a dict, or a SamplerOptions from qiskit_ibm_runtime.options_models, "
+            "got the older class of that name from qiskit_ibm_runtime.options."
+        )
     if not isinstance(options, Mapping | SamplerOptions):
         raise TypeError(f"options must be a dict or SamplerOptions, got {describe(options)}.")
     try:
@@ -32,6 +40,9 @@ def check_options(options: Any) -> Options:
         ),
         f"environment.job_tags to more than {_MAX_OWN_TAGS} tags": (
             len(model.environment.job_tags) > _MAX_OWN_TAGS
+        ),
+        f"environment.job_tags to a tag of more than {_LONGEST_TAG} characters": (
+            any(len(tag) > _LONGEST_TAG for tag in model.environment.job_tags)
         ),
         "execution.meas_type, since counts need bits": model.execution.meas_type != "classified",
         "execution.init_qubits off, since the nodes must start in zero": (
@@ -81,29 +92,21 @@ def randomise(options: Options, shots: int) -> tuple[int, int]:
     """Return a job's randomisations of each row, and its shots once twirling has rounded up."""
     if "twirling" not in options:
         return 1, shots
-    from qiskit_ibm_runtime.executor.calculate_twirling_shots import calculate_twirling_shots
-
     names = ("num_randomizations", "shots_per_randomization")
-    count, each = calculate_twirling_shots(
-        shots, *(options["twirling"].get(name, "auto") for name in names)
-    )
+    count, each = twirled_shots(shots, *(options["twirling"].get(name, "auto") for name in names))
     return count, count * each
 
 
-def as_rewritten(
-    circuit: QuantumCircuit, values: Array, options: Options, backend: BackendV2
-) -> QuantumCircuit:
+def as_rewritten(circuit: QuantumCircuit, options: Options, backend: BackendV2) -> QuantumCircuit:
     """Return the circuit that the runtime would make of this one. Nothing is sent."""
     if not (added := added_gates(options)):
         return circuit
-    from qiskit_ibm_runtime.executor_sampler.prepare import prepare
-    from qiskit_ibm_runtime.options_models import SamplerOptions
-
     try:
-        program, _ = prepare([(circuit, values[:1])], SamplerOptions(**options), 1, backend=backend)
+        return prepared_circuit((circuit, np.ones((1, circuit.num_parameters))), options, backend)
+    except ImportError:
+        raise
     except Exception as error:  # Its libraries share no base class for their errors.
         raise ValueError(
             f"options must suit the circuit, but the runtime cannot apply {' and '.join(added)} "
             f"to it: {error}"
         ) from None
-    return program.items[0].circuit

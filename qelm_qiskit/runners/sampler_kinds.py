@@ -1,20 +1,20 @@
 """What Qiskit's, Aer's and the runtime's samplers run on, and how each takes a seed."""
 
 import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
 from qiskit.providers import BackendV2
 
+from qelm_qiskit.runners.internals import aer_backend, with_seed
 from qelm_qiskit.runners.kinds import has_noise, is_instance, is_noise
 
 
 def sampler_backend(sampler: BaseSamplerV2) -> BackendV2 | None:
     """Return the backend that a sampler runs on, where it has one."""
     if _from_aer(sampler):
-        return sampler._backend  # There is no public way to its noise model's gates.
+        return aer_backend(sampler)
     backend = getattr(sampler, "backend", None)
     backend = backend() if callable(backend) else backend
     return backend if isinstance(backend, BackendV2) else None
@@ -46,17 +46,16 @@ def own_seed(sampler: BaseSamplerV2) -> Any:
 
 
 def reseeded(sampler: BaseSamplerV2, rng: np.random.Generator, bits: int) -> BaseSamplerV2:
-    """Return a copy of a sampler with a new seed of so many bits. None has a public setter."""
-    fresh, seed = copy.copy(sampler), int(rng.integers(2**bits))
-    if isinstance(sampler, BackendSamplerV2):
-        fresh._options = replace(sampler.options, seed_simulator=seed)
-    elif _from_runtime(sampler):
+    """Return a copy of a sampler with a new seed of so many bits."""
+    seed = int(rng.integers(2**bits))
+    if _from_runtime(sampler):
+        fresh = copy.copy(sampler)
         fresh.options = copy.deepcopy(sampler.options)
         fresh.options.simulator.seed_simulator = seed
-    else:
-        # With an integer, a StatevectorSampler would give every row the same random numbers.
-        fresh._seed = seed if _from_aer(sampler) else np.random.default_rng(seed)
-    return fresh
+        return fresh
+    # With an integer, a StatevectorSampler would give every row the same random numbers.
+    by_row = isinstance(sampler, StatevectorSampler)
+    return with_seed(sampler, np.random.default_rng(seed) if by_row else seed)
 
 
 def _from_aer(sampler: BaseSamplerV2) -> bool:

@@ -70,7 +70,7 @@ def run(
             used with, or else the faster `"reset_2"` where the device has it.
         folder: Makes this `submit` and then `collect`, so that calling it again finishes an
             interrupted run. An IBM device needs it, and a fake backend accepts it.
-        max_seconds: With `folder`, the largest estimate of device time to accept.
+        max_seconds: With `folder`, the most device time that the run may take.
         options: The IBM runtime's sampler options. A fake backend only checks them.
         mode: With `folder`, a `Batch` or `Session` to run in.
 

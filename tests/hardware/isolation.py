@@ -5,6 +5,7 @@ import sys
 
 TOKEN = "made-up-token-5f1c9a7e"
 INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/1:2::"
+OTHER_INSTANCE = INSTANCE.replace(":2::", ":3::")
 
 _allowed = None  # None while no test of the client is running.
 

@@ -19,7 +19,7 @@ from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
 
-from tests.hardware.isolation import INSTANCE
+from tests.hardware.isolation import INSTANCE, OTHER_INSTANCE
 
 SNAPSHOTS = {
     "ibm_manila": fake_provider.FakeManilaV2,
@@ -39,6 +39,8 @@ class Job:
     reason_code: int | None = None
     result: dict | str | None = None
     hidden_searches: int = 0
+    instance: str = INSTANCE
+    billed: float | None = None
 
     @property
     def program(self):
@@ -56,6 +58,7 @@ class Job:
                 "reason_code": self.reason_code,
             },
             "tags": self.request.get("tags"),
+            "created": MEASURED_AT,
         }
 
 
@@ -69,6 +72,10 @@ class Server(ThreadingHTTPServer):
         hidden_searches: How many searches miss a new job.
         broken: Maps a part of a path to the HTTP code that it gets.
         calibrate: Changes a device's properties before they are served.
+        limits: The seconds that an instance may use. Each instance sees only its own jobs.
+        bill: The seconds that a job is billed when it completes.
+        accounting: Whether bills are "pending" or "complete".
+        mocks: The instances that have mock devices.
     """
 
     def __init__(self):
@@ -81,13 +88,28 @@ class Server(ThreadingHTTPServer):
         self.jobs, self.posts, self.requests, self.on_submit = [], 0, 0, deque()
         self.new_status, self.hidden_searches, self.broken = "Completed", 0, {}
         self.calibrate = lambda properties: None
+        self.limits, self.bill, self.accounting, self.mocks = {}, 3, "complete", {INSTANCE}
+
+    def billed(self, job):
+        return self.bill * (job.status == "Completed") if job.billed is None else job.billed
+
+    def usage(self, instance):
+        real = [job for job in self.jobs if not job.request["backend"].startswith("mock")]
+        used = sum(self.billed(job) for job in real if job.instance == instance)
+        if (limit := self.limits.get(instance)) is None:
+            return {"usage_consumed_seconds": used, "usage_allocation_seconds": 1}
+        return {
+            "usage_consumed_seconds": used,
+            "usage_limit_seconds": limit,
+            "usage_limit_reached": used >= limit,
+        }
 
     def finish(self):
         for job in self.jobs:
             if job.status in ("Queued", "Running"):
                 job.status = "Completed"
 
-    def answer(self, method, path, query, body):
+    def answer(self, method, path, query, body, instance):
         self.requests += 1
         for part, code in self.broken.items():
             if part in f"{method} {path}":
@@ -100,16 +122,17 @@ class Server(ThreadingHTTPServer):
                 return 200, {"access_token": ".".join(part.rstrip("=") for part in encoded)}
             case "POST", "v3", "resources", "search":
                 item = {
-                    "crn": INSTANCE,
-                    "name": "open",
                     "tags": [],
                     "doc": {"extensions": {"a": 1}},
+                    "service_plan_unique_id": "plan",
                 }
-                return 200, {"items": [{**item, "service_plan_unique_id": "plan"}]}
+                named = {"open": INSTANCE, "paid": OTHER_INSTANCE}
+                return 200, {"items": [{**item, "name": n, "crn": crn} for n, crn in named.items()]}
             case "GET", "plan":
                 return 200, {"metadata": {"pricing": {"type": "free"}}}
             case "GET", "backends":
-                return 200, {"devices": [{"name": n, "class": n.split("_")[0]} for n in SNAPSHOTS]}
+                names = [n for n in SNAPSHOTS if instance in self.mocks or "mock" not in n]
+                return 200, {"devices": [{"name": n, "class": n.split("_")[0]} for n in names]}
             case "GET", "backends", name, "configuration":
                 return 200, {**_snapshot(name, "conf_filename"), "backend_name": name}
             case "GET", "backends", name, "properties":
@@ -118,34 +141,36 @@ class Server(ThreadingHTTPServer):
                 return 200, properties
             case "GET", "backends", _, "status":
                 return 200, {"state": True, "status": "active", "length_queue": 0}
-            case ("GET", "instances", "usage") | ("PATCH", "sessions", _):
+            case "GET", "instances", "usage":
+                return 200, self.usage(instance)
+            case "PATCH", "sessions", _:
                 return 200, {}
             case "POST", "sessions":
                 return 200, {"id": f"{json.loads(body)['mode']}-1"}
             case "POST", "jobs":
-                return self._submit(json.loads(body))
+                return self._submit(json.loads(body), instance)
             case "GET", "jobs":
-                return self._search(query)
+                return self._search(query, instance)
             case _, "jobs", job_id, *action:
                 for job in self.jobs:
-                    if job.id == job_id:
+                    if (job.id, job.instance) == (job_id, instance):
                         return self._on_job(job, *action)
         return 404, {}
 
-    def _submit(self, request):
+    def _submit(self, request, instance):
         self.posts += 1
         accept, code = self.on_submit.popleft() if self.on_submit else (True, 200)
         if not accept:
             return code, {"errors": "Refused."}
-        job = Job(f"job{len(self.jobs)}", request, self.new_status)
+        job = Job(f"job{len(self.jobs)}", request, self.new_status, instance=instance)
         job.hidden_searches = self.hidden_searches
         self.jobs.append(job)
         return code, {"id": job.id, "backend": request["backend"]} if code == 200 else {}
 
-    def _search(self, query):
+    def _search(self, query, instance):
         found = []
         for job in self.jobs:
-            if set(query["tags"]) <= set(job.request["tags"]):
+            if job.instance == instance and set(query["tags"]) <= set(job.request["tags"]):
                 job.hidden_searches -= 1
                 found += [job.describe()] * (job.hidden_searches < 0)
         return 200, {"jobs": found, "count": len(found)}
@@ -153,6 +178,9 @@ class Server(ThreadingHTTPServer):
     def _on_job(self, job, action=None):
         if action is None:
             return 200, job.describe()
+        if action == "metrics":
+            usage = {"status": self.accounting, "qpu_charge_time_seconds": self.billed(job)}
+            return 200, {"usage": usage, "timestamps": {"running": MEASURED_AT}}
         if action == "cancel":
             if job.status in ("Completed", "Failed", "Cancelled"):
                 return 409, {}
@@ -172,7 +200,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = url.path.removeprefix("/experimental")
         with self.server.lock:
             try:
-                code, reply = self.server.answer(self.command, path, parse_qs(url.query), body)
+                query, instance = parse_qs(url.query), self.headers.get("Service-CRN")
+                code, reply = self.server.answer(self.command, path, query, body, instance)
             except Exception:  # Hanging up would make the client retry for minutes.
                 code, reply = 400, traceback.format_exc()
         if code is None:

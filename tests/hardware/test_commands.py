@@ -32,7 +32,7 @@ def test_from_plan_to_dataset(server, service, folder, tmp_path):
     figures = json.loads(invoke("plan", *options, "--json", "--save-reservoir", saved).stdout)
     assert (figures["executions"], server.posts) == (4 * 512, 0)
     refusal = invoke("submit", folder, *options, "--max-seconds", 1, code=1)
-    assert "pass --max-seconds 3" in refusal.stderr
+    assert "pass --max-seconds 6" in refusal.stderr
 
     server.new_status = "Queued"
     for _ in range(2):

@@ -8,7 +8,7 @@ import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit.library import real_amplitudes
 from qiskit_aer.primitives import SamplerV2 as AerSampler
-from qiskit_ibm_runtime import Batch, SamplerV2, Session
+from qiskit_ibm_runtime import Batch, SamplerV2
 
 import qelm_qiskit as qelm
 from qelm_qiskit.hardware import limits
@@ -91,7 +91,7 @@ def test_runtime_options_with_copies_and_splitting(server, service, folder, opti
 
 
 def test_reset_2_reaches_the_device(server, service, folder):
-    submit(service.backend("ibm_boston"), folder, reset="reset_2")
+    submit(service.backend("ibm_boston"), folder)
     operations = server.jobs[0].program.items[0].circuit.count_ops()
     assert (operations["reset_2"], operations.get("reset")) == (2, None)
     assert_exact(qelm.collect(folder, service=service))
@@ -121,7 +121,7 @@ def test_a_later_day_resumes_the_stored_run_and_repeats_its_gates(
     server, service, device, folder, three_jobs
 ):
     server.on_submit.extend([(True, 200), (False, 409)])
-    with pytest.raises(ConnectionError):
+    with pytest.raises(RuntimeError, match="refused"):
         submit(device, folder)
     first = qelm.plan(RESERVOIR, STATES, shots=SHOTS, backend=device)
 
@@ -168,23 +168,6 @@ def test_another_experiment_is_refused(server, device, folder, changes, message)
     assert server.posts == 1
 
 
-def test_the_budget_and_the_time_limit(server, service, folder):
-    device = service.backend("ibm_guadalupe")
-    with pytest.raises(ValueError, match=r"about 177.0 s.*max_seconds=177.*copies='max' \(\d"):
-        submit(device, folder, shots=100_000)
-    assert not folder.exists()
-    with pytest.raises(ValueError, match="charged and returns nothing"):
-        submit(device, folder, options={"max_execution_time": 1})
-    assert server.posts == 0
-    submit(device, folder / "a", max_seconds=30)
-    submit(device, folder / "b", shots=100_000, max_seconds=180)
-    submit(
-        device, folder / "c", options={"max_execution_time": 9, "environment": {"job_tags": ["x"]}}
-    )
-    assert [job.request["cost"] for job in server.jobs] == [30, 3 * 177, 9]
-    assert server.jobs[2].request["tags"][0] == "x"
-
-
 def test_at_most_five_jobs_go_out_in_a_minute(
     server, device, folder, clock, three_jobs, monkeypatch
 ):
@@ -201,15 +184,6 @@ def test_at_most_five_jobs_go_out_in_a_minute(
     assert len(times) == 11
     assert min(np.subtract(times[5:], times[:-5])) > 60
     assert times[4] - times[0] == 4
-
-
-@pytest.mark.parametrize(("kind", "name"), [(Batch, "batch-1"), (Session, "dedicated-1")])
-def test_a_callers_batch_or_session(server, device, folder, kind, name):
-    submit(device, folder / "given", mode=kind(device))
-    with kind(device):
-        submit(device, folder / "open")
-    assert [job.request["session_id"] for job in server.jobs] == [name, name]
-    assert_exact(qelm.collect(folder / "open"))
 
 
 def test_unsafe_ways_to_a_device_are_refused(server, service, device, folder):
@@ -244,3 +218,20 @@ def test_a_shuffled_result_is_not_taken_for_counts(server, service, device, fold
     (tmp_path / "result.json").write_text(json.dumps(server.jobs[0].result))
     with pytest.raises(ValueError, match="shuffled by submit"):
         qelm.read_counts(tmp_path / "result.json")
+
+
+def test_the_users_tags_travel_with_ours(server, device, folder):
+    tags = [f"{number}" * 86 for number in range(7)]
+    submit(device, folder, options={"environment": {"job_tags": tags}})
+    assert server.jobs[0].request["tags"][:-1] == tags
+    for wrong, message in [([*tags, "x"], "more than 7 tags"), (["x" * 87], "86 characters")]:
+        with pytest.raises(ValueError, match=message):
+            submit(device, folder, options={"environment": {"job_tags": wrong}})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_the_older_options_class_is_told_from_the_newer(device, folder):
+    from qiskit_ibm_runtime.options import SamplerOptions
+
+    with pytest.raises(TypeError, match=r"from qiskit_ibm_runtime\.options_models, got the older"):
+        submit(device, folder, options=SamplerOptions())

@@ -114,15 +114,30 @@ def test_429(server, device, folder, clock, answers):
     assert_paid_once(server, qelm.collect(folder))
 
 
-@pytest.mark.parametrize(("code", "posts"), [(409, 1), (429, 3)])
-def test_a_refused_run_is_finished_from_the_folder_alone(server, device, folder, code, posts):
+@pytest.mark.parametrize(
+    ("code", "posts", "error", "state"),
+    [
+        *((code, 1, RuntimeError, "REFUSED .*Refused.*") for code in (400, 403, 409, 413)),
+        (429, 3, ConnectionError, "UNCONFIRMED"),
+    ],
+)
+def test_a_refused_run_is_finished_from_the_folder_alone(
+    server, device, folder, code, posts, error, state
+):
     server.on_submit.extend([ACCEPTED, *[(False, code)] * posts])
-    with pytest.raises(ConnectionError, match=f"share 1: .*{code}"):
+    with pytest.raises(error, match=f"share 1.*{code}.*Refused") as caught:
         submit(device, folder)
-    with pytest.raises(RuntimeError, match=r"share 1: UNCONFIRMED\s+share 2: UNSENT"):
+    assert ("Submit again" in str(caught.value)) == (error is ConnectionError)
+    with pytest.raises(RuntimeError, match=rf"share 1: {state}\s+share 2: UNSENT"):
         qelm.collect(folder)
     assert server.posts == 1 + posts
     assert_paid_once(server, qelm.collect(folder, resubmit=True))
+
+
+def test_a_refusal_after_a_server_error_may_hide_a_job(server, device, folder):
+    server.on_submit.extend([(True, 502), (False, 409)])
+    submit(device, folder)
+    assert_paid_once(server, qelm.collect(folder))
 
 
 @pytest.mark.parametrize(
@@ -130,7 +145,11 @@ def test_a_refused_run_is_finished_from_the_folder_alone(server, device, folder,
     [
         ({"status": "Failed", "reason": "Fridge warm"}, r"ERROR \(Fridge warm\)", 1),
         ({"status": "Cancelled", "reason": "Batch closed"}, r"CANCELLED \(Batch closed\)", 1),
-        ({"status": "Cancelled", "reason": "Too long", "reason_code": 1305}, "TIMED OUT.*long", 2),
+        (
+            {"status": "Cancelled", "reason": "Too long", "reason_code": 1305, "billed": 20},
+            "TIMED OUT.*long",
+            2,
+        ),
         ({"result": ""}, "NO RESULT .*empty", 1),
     ],
     ids=["failed", "cancelled", "timed out", "empty"],
@@ -210,7 +229,7 @@ def test_a_replaced_job_that_turns_up_is_cancelled(server, device, folder, clock
 
 def test_the_users_time_limit_is_never_raised(server, device, folder):
     submit(device, folder, options={"max_execution_time": 10})
-    vars(server.jobs[1]).update(status="Cancelled", reason="Too long", reason_code=1305)
+    vars(server.jobs[1]).update(status="Cancelled", reason="Too long", reason_code=1305, billed=10)
     with pytest.raises(RuntimeError, match="keep your max_execution_time of 10 s"):
         qelm.collect(folder)
     assert_paid_once(server, qelm.collect(folder, resubmit=True), jobs=4)

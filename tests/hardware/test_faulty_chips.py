@@ -131,3 +131,30 @@ def test_a_stored_layout_or_folder_keeps_its_reset(quick, folder, tmp_path, rese
         assert record.difference(later.provenance) is None
     changed = qelm.run(RESERVOIR, STATES, backend=quick, layout=record.layout, reset=other)
     assert f"reset='{other}'" in record.difference(changed.provenance)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"twirling": {"enable_gates": True, "strategy": "all"}},
+        {"dynamical_decoupling": {"enable": True, "skip_reset_qubits": False}},
+    ],
+)
+def test_the_runtime_may_not_add_gates_on_a_dead_qubit(server, service, folder, options):
+    def kill(properties):
+        for gate in properties["gates"]:
+            if gate["qubits"] == [4] and gate["gate"] in ("sx", "x"):
+                gate["parameters"][0]["value"] = 1.0
+
+    settings = {"layout": [1, 0], "options": options}
+    server.on_submit.append((False, 409))
+    with pytest.raises(RuntimeError, match="refused"):
+        submit(service.backend("ibm_manila"), folder, **settings)
+    server.calibrate = kill
+    later = service.backend("ibm_manila")
+    for place in (folder, folder / "new"):
+        with pytest.raises(ValueError, match=r"only where they work.*qubits \[4\] as faulty"):
+            submit(later, place, **settings)
+    assert not server.jobs
+    usual = {"twirling": {"enable_gates": True}, "dynamical_decoupling": {"enable": True}}
+    assert plan(later, options=usual).jobs == 1
