@@ -121,7 +121,7 @@ def _complete(folder: Folder) -> bool:
 
 def _visit_all(path: PathLike, service: Any, cancelling: bool) -> list[JobStatus]:
     folders = measurements(path)
-    service = open_service(service) if any(map(_needs_service, folders)) else None
+    service = open_service(service) if any(map(_needs_service, folders)) else service
     return [
         replace(job, measurement=number)
         for number, folder in enumerate(folders, start=1)

@@ -74,7 +74,7 @@ def test_a_chain_of_50_qubits_is_interrupted_and_collected_whole(
     monkeypatch.setattr(limits, "MAX_EXECUTIONS", 2000)
     server.new_status = "Queued"
     server.on_submit.extend([(True, 200), (False, 400)])
-    with pytest.raises(ConnectionError, match="did not confirm share 1"):
+    with pytest.raises(RuntimeError, match="refused share 1"):
         qelm.submit(array, inputs, **arguments)
     answer(server.jobs[0])
     with pytest.warns(qelm.QELMWarning, match="Only 1 of"):
