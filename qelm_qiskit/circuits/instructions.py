@@ -29,8 +29,13 @@ def angle_values(angle: ParameterExpression | float, columns: dict[object, Array
     parameters = list(angle.parameters)
     if angle.is_symbol():
         return columns[parameters[0]]
-    rows = np.column_stack([columns[parameter] for parameter in parameters]).tolist()
-    values = np.array([angle.bind_all(dict(zip(parameters, row, strict=True))) for row in rows])
+    table = np.column_stack([columns[parameter] for parameter in parameters])
+    places = np.arange(len(table))
+    if len(parameters) == 1:  # An array's settings repeat a few values over many rows.
+        distinct, places = np.unique(table[:, 0], return_inverse=True)
+        table = distinct[:, None]
+    bound = [angle.bind_all(dict(zip(parameters, row, strict=True))) for row in table.tolist()]
+    values = np.array(bound)[places]
     check_entries(
         f"The angle {angle}",
         values,

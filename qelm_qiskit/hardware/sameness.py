@@ -89,7 +89,9 @@ def _other_place(manifest: Manifest, asked: StoredRequest, wanted: Any) -> str |
         return f"one with layout {tuple(layout)}, not {describe(np.asarray(wanted).tolist())}"
     if getattr(wanted, "preparation_time", 0) > layout.preparation_time + TICK_SECONDS:
         return "one whose inputs are prepared sooner than this layout asks"
-    if getattr(wanted, "purified", False) and manifest.provenance.preparation.kind == "pure":
+    # An array is read out by its own calibration, so it need not imitate another run's inputs.
+    plain = manifest.provenance.preparation.kind == "pure" and not manifest.setup
+    if getattr(wanted, "purified", False) and plain:
         return "one whose states are prepared without the ancillas that this layout asks for"
     implied = (1, "max") if wanted is not None else ("max",) * (manifest.request.copies == "max")
     if asked.copies not in (len(layouts), *implied):

@@ -18,7 +18,7 @@ from qelm_qiskit.runners.arrangement import arrange
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_runner
 from qelm_qiskit.runners.settings import DeviceSettings
-from qelm_qiskit.support.checks import Array, Seed, check_real_array, check_type, describe
+from qelm_qiskit.support.checks import Array, Seed, check_real_array, check_type, describe, make_rng
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +75,7 @@ def build_pubs(
     if others := set(placement) - {"layout", "initial_layout", "pass_manager", "reset"}:
         raise TypeError(f"build_pubs takes no argument {min(others)!r}.")
     arranged = arrange(request, resolve_runner(backend, None, DeviceSettings(**placement)))
+    make_rng(seed).random()  # A generator moves on, so that its next use gives other settings.
     setup, each = arranged.setup(), arranged.shots
     assert setup is not None and each is not None
     if len(setup.reset_errors) > 1:

@@ -138,3 +138,9 @@ def test_status_cancel_and_info_cover_every_measurement(server, device, folder):
     assert found["jobs"] == {"QUEUED": 2, "RUNNING": 1} and found["measurements"] == 3
     qelm.cancel(folder)
     assert [job.status for job in server.jobs] == ["Cancelled"] * 3
+
+
+def test_pure_states_run_on_the_layout_of_mixed_ones(folder):
+    array, arguments = qelm.reservoir_array(1), {"shots": 4, "backend": "fake_manila"}
+    layout = qelm.plan(array, qelm.random_states(1, seed=1), **arguments).layout
+    assert qelm.run(array, ["0"], layout=layout, folder=folder, **arguments).layout == layout

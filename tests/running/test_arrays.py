@@ -5,6 +5,7 @@ from qiskit.circuit import Parameter
 from qiskit.primitives import StatevectorSampler
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qelm_qiskit as qelm
 from qelm_qiskit.data.shots import Shots
@@ -155,3 +156,21 @@ def test_an_array_is_saved_whole(tmp_path):
 def test_what_needs_one_table_refuses_an_array(call):
     with pytest.raises(TypeError, match="single Reservoir here"):
         call(qelm.reservoir_array(1))
+
+
+def test_a_generator_gives_new_settings_each_time():
+    array, rng = qelm.reservoir_array(3), np.random.default_rng(1)
+    first, second = (qelm.build_pubs(array, flipped(), seed=rng).settings[0] for _ in range(2))
+    assert (first == second).mean() == pytest.approx(1 / 12, abs=0.05)
+
+
+@pytest.mark.parametrize(("backend", "error"), [("aer", 0.2), ("fake_manila", None)])
+def test_reset_errors_are_recorded_for_two_injections(backend, error):
+    def recorded(injections):
+        array = qelm.reservoir_array(1, injections=injections)
+        data = qelm.run(array, ["0"], shots=2, backend=backend, reset_error=error)
+        return data.reset_errors.item(), data.layout
+
+    found, layout = recorded(2)
+    assert found == pytest.approx(error or FakeManilaV2().target["measure"][layout[:1]].error)
+    assert recorded(1)[0] == 0
