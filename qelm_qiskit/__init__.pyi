@@ -14,6 +14,7 @@ from .data.joining import join_datasets as join_datasets
 from .data.provenance import Layout as Layout
 from .data.provenance import Provenance as Provenance
 from .quantum.entanglement import concurrence as concurrence
+from .quantum.entanglement import mutual_information as mutual_information
 from .quantum.entanglement import negativity as negativity
 from .quantum.polynomials import polynomial_dimension as polynomial_dimension
 from .quantum.states import as_states as as_states
@@ -28,6 +29,7 @@ from .quantum.targets import renyi_entropy as renyi_entropy
 from .quantum.targets import subsystem as subsystem
 from .quantum.targets import target_values as target_values
 from .quantum.targets import witness as witness
+from .readout.arrays.product_readout import ArrayReadout as ArrayReadout
 from .readout.diagnostics import Diagnostics as Diagnostics
 from .readout.diagnostics import diagnose as diagnose
 from .readout.readout import Readout as Readout

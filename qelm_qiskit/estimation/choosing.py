@@ -1,80 +1,91 @@
 """Which measurements a list of targets needs."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
+from qelm_qiskit.circuits.arrays import ReservoirArray, reservoir_array
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.design.ready_made import best_shares, pauli_reservoir, purity_reservoir
+from qelm_qiskit.design.bases import choose_bases
 from qelm_qiskit.quantum.columns import MAX_RECONSTRUCTED_QUBITS
-from qelm_qiskit.quantum.polynomials import pauli_coordinates
-from qelm_qiskit.quantum.targets import PowerTrace, Subsystem, purity, renyi_entropy
-from qelm_qiskit.support.checks import Array
-
-# Calibration grows as 16 to the qubits for two copies. Past this, one copy's matrix does better.
-_MAX_PURITY_QUBITS = 2
-# A further qubit costs every target in a shared measurement up to three times the shots.
-_MAX_SHARED_QUBITS = 3
+from qelm_qiskit.quantum.locality import on_tapped
+from qelm_qiskit.quantum.targets import Subsystem
+from qelm_qiskit.readout.arrays.terms import Expansion, Term, needs_swaps
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Choice:
-    """One measurement: the qubits that it taps, and the targets that it serves by their place."""
+    """One measurement: its reservoir, the qubits that it taps, and its targets by their place."""
 
+    reservoir: Reservoir | ReservoirArray
     qubits: tuple[int, ...]
-    two_copies: bool = False
-    targets: dict[int, Subsystem] = field(default_factory=dict)
-    given: Reservoir | None = None
+    targets: Mapping[int, Subsystem]
 
-    def reservoir(self) -> Reservoir:
-        """Return the reservoir that serves these targets best over all states."""
-        if self.given is not None:
-            return self.given
-        if self.two_copies:
-            return purity_reservoir(len(self.qubits))
-        letters, weights = zip(*map(self._terms, self.targets.values()), strict=True)
-        return pauli_reservoir(best_shares(np.concatenate(letters), np.concatenate(weights)))
 
-    def _terms(self, target: Subsystem) -> tuple[Array, Array]:
-        """Return the Paulis that a target needs, and their weights, which add up to 1."""
-        function, size = target.target, len(target.qubits)
-        weights = np.ones(4**size)
-        if isinstance(function, PowerTrace) and function.power == 1:
-            weights = pauli_coordinates(function.operator[None])[0] ** 2
-        weights[0] = 0
-        terms = np.flatnonzero(weights > 1e-20 * weights.max())
-        letters = np.zeros((len(terms), len(self.qubits)), dtype=int)
-        letters[:, [*map(self.qubits.index, target.qubits)]] = (
-            terms[:, None] // 4 ** np.arange(size) % 4
+def given_choice(
+    targets: list[Subsystem], width: int, reservoir: Reservoir | ReservoirArray
+) -> Choice:
+    """Put a user's reservoir on the whole state, or on the qubits that the targets touch."""
+    places = dict(enumerate(targets))
+    qubits = tuple(range(width)) if reservoir.num_inputs == width else _touched(places)
+    if reservoir.num_inputs != len(qubits):
+        raise ValueError(
+            f"reservoir must take the {len(qubits)} qubit(s) that the targets touch, got "
+            f"num_inputs={reservoir.num_inputs}."
         )
-        return letters, weights[terms] / max(weights.sum(), 1e-300)
+    return Choice(reservoir, qubits, places)
 
 
-def choose(targets: list[Subsystem], num_qubits: int, reservoir: Reservoir | None) -> list[Choice]:
-    """Share single targets among measurements, in the order of their first targets."""
-    if reservoir is not None:
-        touched = tuple(sorted({qubit for target in targets for qubit in target.qubits}))
-        qubits = tuple(range(num_qubits)) if reservoir.num_inputs == num_qubits else touched
-        if reservoir.num_inputs != len(qubits):
-            raise ValueError(
-                f"reservoir must take the {len(touched)} qubit(s) that the targets touch, got "
-                f"num_inputs={reservoir.num_inputs}."
-            )
-        return [Choice(qubits, targets=dict(enumerate(targets)), given=reservoir)]
-    choices: list[Choice] = []
-    for place, target in sorted(enumerate(targets), key=lambda entry: -len(entry[1].qubits)):
-        if (size := len(target.qubits)) > MAX_RECONSTRUCTED_QUBITS:
-            raise ValueError(
-                f"Each target must touch at most {MAX_RECONSTRUCTED_QUBITS} qubits, got one on "
-                f"{size}. Name fewer with subsystem(target, qubits)."
-            )
-        two_copies = target.target in (purity, renyi_entropy) and size <= _MAX_PURITY_QUBITS
-        for choice in choices:
-            joined = tuple(sorted({*choice.qubits, *target.qubits}))
-            room = max(len(choice.qubits), 0 if two_copies else _MAX_SHARED_QUBITS)
-            if choice.two_copies == two_copies and len(joined) <= room:
-                choice.qubits, choice.targets[place] = joined, target
+def choose(
+    targets: list[Subsystem], shots: int, fits: Callable[[Choice], bool] | None = None
+) -> list[Choice]:
+    """Measure purities on two copies, and all else directly.
+
+    With `fits`, the purities are shared among as many windows as the device needs. One whose
+    nodes find no room even so comes from its density matrix, if that is small enough.
+    """
+    direct = {place: target for place, target in enumerate(targets) if not needs_swaps(target)}
+    windows: list[Choice] = []
+    purities = {place: target for place, target in enumerate(targets) if place not in direct}
+    if purities and fits is None:
+        windows.append(_two_copies(purities))
+    for place in sorted(purities if fits else (), key=lambda place: -len(targets[place].qubits)):
+        assert fits is not None
+        own = {place: targets[place]}
+        for index, window in enumerate(windows):
+            wider = _two_copies({**window.targets, **own})
+            if wider.qubits == window.qubits or fits(wider):
+                windows[index] = wider
                 break
         else:
-            choices.append(Choice(tuple(sorted(target.qubits)), two_copies, {place: target}))
-    return sorted(choices, key=lambda choice: min(choice.targets))
+            if len(targets[place].qubits) > MAX_RECONSTRUCTED_QUBITS or fits(_two_copies(own)):
+                windows.append(_two_copies(own))
+            else:
+                direct |= own
+    return [*windows, *([_one_copy(direct, shots)] if direct else [])]
+
+
+def _touched(targets: Mapping[int, Subsystem]) -> tuple[int, ...]:
+    return tuple(sorted({qubit for target in targets.values() for qubit in target.qubits}))
+
+
+def _two_copies(targets: Mapping[int, Subsystem]) -> Choice:
+    qubits = _touched(targets)
+    return Choice(reservoir_array(len(qubits), injections=2), qubits, targets)
+
+
+def _one_copy(targets: Mapping[int, Subsystem], shots: int) -> Choice:
+    """Give every target, and every Pauli of a density matrix, the same say in the axes."""
+    qubits, weights = _touched(targets), Counter[Term]()
+    for column in Expansion.of([on_tapped(t, qubits) for t in targets.values()], False).columns:
+        squares = {term: value**2 for term, value in column.items() if term}
+        total = sum(squares.values())
+        weights.update({term: square / total for term, square in squares.items()})
+    if not weights:
+        return Choice(reservoir_array(len(qubits)), qubits, targets)
+    bases = choose_bases([*weights], np.array([*weights.values()]), len(qubits), shots)
+    return Choice(
+        reservoir_array(len(qubits), bases=bases, settings=max(len(bases), 2)), qubits, targets
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.support.checks import Array, frozen_copy, read_only
+from qelm_qiskit.support.checks import Array, check_size, frozen_copy, read_only
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,24 +26,33 @@ class Estimates:
         names: A name for each target.
         values: Shape `(n,)` for one target, and `(n, targets)` for a list. They are never clipped
             to a physical range.
-        covariance: That of the errors between the targets of each row, `(n, targets, targets)`.
+        errors: Their error bars, each a root mean squared error. An infinite one marks an entropy
+            that is only a lower bound.
         datasets: The dataset of each measurement, in the order of their first targets.
         sources: For each target, which of `datasets` it came from.
     """
 
     names: tuple[str, ...]
     values: Array
-    covariance: Array
+    errors: Array
     datasets: tuple[Dataset, ...]
     sources: tuple[int, ...]
+    _shared: tuple[Array, ...]  # For each dataset, `RowErrors.shared` of its targets in each row.
 
     def __post_init__(self) -> None:
-        vars(self).update(values=frozen_copy(self.values), covariance=frozen_copy(self.covariance))
+        vars(self).update(values=frozen_copy(self.values), errors=frozen_copy(self.errors))
 
-    @property
-    def errors(self) -> Array:
-        """The error bars, shaped like `values`. Each is a root mean squared error."""
-        return read_only(np.sqrt(np.einsum("nii->ni", self.covariance)).reshape(self.values.shape))
+    @cached_property
+    def covariance(self) -> Array:
+        """That of the errors between the targets of each row, `(n, targets, targets)`."""
+        size, variances = len(self.names), self.errors.reshape(len(self), -1) ** 2
+        check_size("The covariance", 8 * len(self) * size**2, "Use fewer targets or rows.")
+        matrices = np.zeros((len(self), size, size))
+        for index, shared in enumerate(self._shared):
+            at = np.flatnonzero(np.equal(self.sources, index))
+            matrices[:, at[:, None], at] = shared @ shared.mT
+        matrices[:, range(size), range(size)] = variances
+        return read_only(matrices)
 
     @property
     def data(self) -> Dataset:
@@ -80,33 +90,31 @@ class Estimates:
         return len(self.values)
 
     def __repr__(self) -> str:
+        count, record = min(len(self), _SHOWN_ROWS), self.data.provenance
         values, errors = (
-            part.reshape(len(self), -1)[:_SHOWN_ROWS] for part in (self.values, self.errors)
+            part.reshape(len(self), -1)[:count].T for part in (self.values, self.errors)
         )
-        columns = [
-            [name, *(f"{x:.4g}" for x in column[:_SHOWN_ROWS])]
+        table = [
+            [name, *(f"{x:.4g}" for x in column[:count])]
             for name, column in self.parameters.items()
         ]
-        columns += [
-            [name, *map(_with_error, values[:, i], errors[:, i])]
-            for i, name in enumerate(self.names)
-        ]
+        shown = zip(self.names[:_SHOWN_ROWS], values, errors, strict=False)
+        table += [[name, *map(_with_error, *cells)] for name, *cells in shown]
+        # The longer of rows and targets runs down the page.
+        columns = table if len(table) <= max(count, 4) else [*map(list, zip(*table, strict=True))]
         padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-        record, cost = (
-            self.data.provenance,
-            f"{self.executions:,} executions" if self.executions else "exact",
-        )
-        lines = [
-            f"Estimates from {record and record.backend}, {cost}",
-            *map("  ".join, zip(*padded, strict=True)),
-        ]
-        if len(self) > _SHOWN_ROWS:
-            lines.append(f"and {len(self) - _SHOWN_ROWS:,} more rows")
+        lines = [f"Estimates from {record and record.backend}, {self.executions or 0:,} executions"]
+        lines += map("  ".join, zip(*padded, strict=True))
+        if max(len(self), len(self.names)) > _SHOWN_ROWS:
+            lines.append(
+                f"to_frame() has all {len(self):,} row(s) of {len(self.names):,} target(s)"
+            )
         return "\n  ".join(lines)
 
     def save(self, path: PathLike) -> None:
         """Write the estimates and their datasets to an `.npz` file, atomically."""
-        arrays = {"values": self.values, "covariance": self.covariance}
+        arrays = {"values": self.values, "errors": self.errors}
+        arrays |= {f"shared_{index}": shared for index, shared in enumerate(self._shared)}
         headers = []
         for index, data in enumerate(self.datasets):
             header, own = data.to_file()
@@ -127,13 +135,16 @@ class Estimates:
             return cls(
                 tuple(header["names"]),
                 arrays["values"],
-                arrays["covariance"],
+                arrays["errors"],
                 tuple(datasets),
                 tuple(header["sources"]),
+                tuple(arrays[f"shared_{index}"] for index in range(len(datasets))),
             )
 
 
 def _with_error(value: float, error: float) -> str:
     """Write a value to the second digit of its error."""
+    if not np.isfinite(error):
+        return f"> {value:.2f}" if np.isfinite(value) else "nan"
     digits = int(np.clip(1 - np.floor(np.log10(error)), 0, 9)) if error > 0 else 9
     return f"{value:.{digits}f} +- {error:.{digits}f}"

@@ -14,25 +14,53 @@ from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.hardware import collect, plan, submit
 from qelm_qiskit.hardware.budget import divide_among_runs
 from qelm_qiskit.hardware.folder import measurement_folder
-from qelm_qiskit.runners.resolve import resolve_device
+from qelm_qiskit.circuits.arrays import ReservoirArray
+from qelm_qiskit.placement import NoRoomError
+from qelm_qiskit.runners.arrangement import arrange
+from qelm_qiskit.runners.kinds import is_ibm_name
+from qelm_qiskit.runners.request import Request
+from qelm_qiskit.runners.resolve import resolve_device, resolve_runner
+from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Array, check_number, make_rng
 
-Run = tuple[Reservoir, list[Preparation]]
+Run = tuple[Reservoir | ReservoirArray, list[Preparation]]
 
 
-def measure(runs: Sequence[Run], labels: Mapping[str, Array], **given: Any) -> list[Dataset]:
-    """Run each reservoir on its inputs, with calibration rows and the other arguments of `run`."""
-    settings = inspect.signature(run).bind(None, None, **given)
-    settings.apply_defaults()
-    options = dict(settings.kwargs)
-    if options["calibration"] is None:
-        options["calibration"] = True
-    elif not options["calibration"]:
+def run_options(**given: Any) -> dict[str, Any]:
+    """Return all keyword arguments of `run`, with its defaults and with calibration on."""
+    bound = inspect.signature(run).bind(None, None, **given)
+    bound.apply_defaults()
+    if (calibration := bound.kwargs["calibration"]) is not None and not calibration:
         raise ValueError(
             "calibration must be True or a share above 0, since estimate learns from those rows, "
-            f"got {options['calibration']!r}."
+            f"got {calibration!r}."
         )
+    return {**bound.kwargs, "calibration": True if calibration is None else calibration}
+
+
+def fits(one: Run, options: Mapping[str, Any]) -> bool:
+    """Return whether the device has room for a measurement."""
+    settings = DeviceSettings(**taken_by(DeviceSettings, options))
+    resolve = (
+        resolve_device
+        if is_ibm_name(options["backend"])
+        else partial(resolve_runner, sampler=options["sampler"])
+    )
+    try:
+        arrange(
+            Request(*one, options["shots"], True), resolve(options["backend"], settings=settings)
+        )
+    except NoRoomError:
+        return False
+    return True
+
+
+def measure(
+    runs: Sequence[Run], labels: Mapping[str, Array], options: Mapping[str, Any]
+) -> list[Dataset]:
+    """Run each reservoir on its inputs. Nothing is sent unless all of them can be."""
+    options = dict(options)
     if len(runs) > 1 and options["layout"] is not None:
         raise ValueError(
             f"layout must be None for targets that need {len(runs)} measurements, each with its "
@@ -49,7 +77,7 @@ def measure(runs: Sequence[Run], labels: Mapping[str, Array], **given: Any) -> l
     budgets = _budgets(runs, folders, options)
     # All are sent before any is awaited, so that they wait in the queue together.
     for each, folder, seed, budget in zip(runs, folders, seeds, budgets, strict=True):
-        own = {**_taken_by(submit, options), "folder": folder, "max_seconds": budget}
+        own = {**taken_by(submit, options), "folder": folder, "max_seconds": budget}
         submit(*each, seed=seed, labels=labels, **own)
     service = getattr(options["backend"], "service", None)
     return [collect(folder, service=service) for folder in folders]
@@ -63,12 +91,13 @@ def _budgets(
     if len(runs) == 1:
         return [budget]
     device = resolve_device(options["backend"]).backend
-    settings = {**_taken_by(plan, options), "backend": device}
+    settings = {**taken_by(plan, options), "backend": device}
     planners = [partial(plan, *each, **settings) for each in runs]
     return divide_among_runs(device, folders, planners, budget)
 
 
-def _taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+def taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the options that a function takes."""
     return {
         name: options[name] for name in inspect.signature(function).parameters if name in options
     }

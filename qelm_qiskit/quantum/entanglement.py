@@ -1,13 +1,48 @@
-"""Measures of entanglement that are no polynomials, and so need the whole density matrix."""
+"""Measures of entanglement and correlation."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from qelm_qiskit.quantum.states import StatesLike, as_states, count_qubits, state_factors
+from qelm_qiskit.quantum.states import (
+    StatesLike,
+    as_states,
+    count_qubits,
+    reduce_states,
+    state_factors,
+)
+from qelm_qiskit.quantum.targets import Subsystem, renyi_entropy, subsystem
 from qelm_qiskit.support.checks import Array, check_integer
 
 _SPIN_FLIP = np.fliplr(np.diag([-1, 1, 1, -1]))
+
+
+@dataclass(frozen=True)
+class MutualInformation:
+    """The Renyi mutual information between a state's lowest `split` qubits and its others."""
+
+    split: int
+    __name__ = "mutual_information"
+
+    def __call__(self, states: StatesLike) -> Array:
+        """Return the value on each state."""
+        batch = as_states(states)
+        parts = self.parts(range(count_qubits(batch)))
+        first, second, both = (renyi_entropy(reduce_states(batch, part)) for part in parts)
+        return first + second - both
+
+    def parts(self, qubits: Sequence[int]) -> list[Sequence[int]]:
+        """Return the qubits of each side, and of both."""
+        return [qubits[: self.split], qubits[self.split :], qubits]
+
+
+def mutual_information(first: Any, second: Any) -> Subsystem:
+    """Return the target `S(A) + S(B) - S(AB)` for two lists of qubits. S is `renyi_entropy`."""
+    a, b = subsystem(renyi_entropy, first), subsystem(renyi_entropy, second)
+    both = subsystem(MutualInformation(len(a.qubits)), a.qubits + b.qubits)
+    return replace(both, suffix=f"{a.suffix[:-1]}:{b.suffix[1:]}")
 
 
 def concurrence(states: StatesLike) -> Array:

@@ -1,11 +1,13 @@
 """Targets taken apart: each on its own, with just the qubits that it touches."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from qiskit.quantum_info import Pauli, PauliList, SparseObservable, SparsePauliOp
 
+from qelm_qiskit.quantum.states import StatesLike
 from qelm_qiskit.quantum.targets import (
     PAULI_LABEL,
     PowerTrace,
@@ -14,6 +16,24 @@ from qelm_qiskit.quantum.targets import (
     is_labels,
     observable,
 )
+from qelm_qiskit.support.checks import Array
+
+
+@dataclass(frozen=True, eq=False)
+class PauliSum:
+    """An observable that stays a list of terms, since its matrix may be too large."""
+
+    name: str
+    terms: SparsePauliOp
+
+    def __call__(self, states: StatesLike) -> Array:
+        """Return the value on each state."""
+        return self.dense(states)
+
+    @cached_property
+    def dense(self) -> PowerTrace:
+        """The same target with its matrix."""
+        return replace(observable(self.terms), name=self.name)
 
 
 def is_list(target: Any) -> bool:
@@ -42,11 +62,11 @@ def pauli_sum(target: Any) -> SparsePauliOp | None:
     return SparsePauliOp(target) if spelled or isinstance(target, Pauli | SparsePauliOp) else None
 
 
-def localise(target: Any, num_qubits: int, max_qubits: int) -> Subsystem:
+def localise(target: Any, num_qubits: int) -> Subsystem:
     """Return a single target on states of `num_qubits` as a function of the qubits it touches."""
     if isinstance(target, Subsystem):
         target.check_fits(num_qubits)
-        inner = localise(target.target, len(target.qubits), max_qubits)
+        inner = localise(target.target, len(target.qubits))
         qubits = tuple(target.qubits[qubit] for qubit in inner.qubits)
         return Subsystem(inner.target, qubits, inner.suffix + target.suffix)
     if (terms := pauli_sum(target)) is None:
@@ -60,16 +80,19 @@ def localise(target: Any, num_qubits: int, max_qubits: int) -> Subsystem:
             f"target {name!r} acts on {terms.num_qubits} qubit(s), but the states have "
             f"{num_qubits}. Say which it means with subsystem(target, qubits)."
         )
-    paulis = terms.paulis
-    touched = np.flatnonzero((paulis.x | paulis.z)[terms.coeffs != 0].any(axis=0)).tolist() or [0]
-    if len(touched) > max_qubits:
-        raise ValueError(
-            f"target {name!r} must touch at most {max_qubits} qubits, got {len(touched)}."
-        )
-    local = PauliList.from_symplectic(paulis.z[:, touched], paulis.x[:, touched])
-    return Subsystem(
-        replace(observable(SparsePauliOp(local, terms.coeffs)), name=name), tuple(touched)
-    )
+    paulis, coefficients = terms.paulis, terms.coeffs
+    if coefficients.dtype.kind != "c" or not np.isfinite(coefficients).all():
+        raise ValueError(f"target {name!r} must have finite numbers as its coefficients.")
+    if (
+        coefficients.imag.any()
+        and np.abs(terms.simplify(0, 0).coeffs.imag).max() > 1e-9 * np.abs(coefficients).max()
+    ):
+        raise ValueError("An observable must be Hermitian, got an operator that is not.")
+    touched = np.flatnonzero((paulis.x | paulis.z)[coefficients != 0].any(axis=0)).tolist() or [0]
+    if len(touched) < num_qubits:
+        local = PauliList.from_symplectic(paulis.z[:, touched], paulis.x[:, touched])
+        terms = SparsePauliOp(local, coefficients, ignore_pauli_phase=True, copy=False)
+    return Subsystem(PauliSum(name, terms), tuple(touched))
 
 
 def on_tapped(target: Any, tapped: tuple[int, ...]) -> Any:
@@ -77,11 +100,11 @@ def on_tapped(target: Any, tapped: tuple[int, ...]) -> Any:
 
     A target that names no qubits and has no other width is one of the tapped qubits already.
     """
-    terms = pauli_sum(target)
+    terms = None if isinstance(target, Subsystem) else pauli_sum(target)
     if isinstance(target, Subsystem):
-        local = localise(target, max(target.qubits) + 1, len(tapped))
+        local = localise(target, max(target.qubits) + 1)
     elif terms is not None and terms.num_qubits > max(*tapped, len(tapped)):
-        local = localise(target, terms.num_qubits, len(tapped))
+        local = localise(target, terms.num_qubits)
     else:
         return target
     if not set(local.qubits) <= set(tapped):

@@ -119,7 +119,9 @@ def subsystem(target: TargetLike, qubits: Any) -> Subsystem:
         raise ValueError(f"qubits must list different qubits, got {describe(listed)}.")
     if is_labels(target):
         raise TypeError(f"target must be a property of states, got the labels {describe(target)}.")
-    return Subsystem(target, indices, f"[{','.join(map(str, indices))}]")
+    run = len(indices) > 3 and indices == tuple(range(indices[0], indices[-1] + 1))
+    spelled = f"{indices[0]}-{indices[-1]}" if run else ",".join(map(str, indices))
+    return Subsystem(target, indices, f"[{spelled}]")
 
 
 def observable(operator: Any) -> PowerTrace:
@@ -219,7 +221,8 @@ def evaluate_target(target: Any, states: Array | None, rows: int) -> tuple[Array
         reduced = reduce_states(states, function.qubits)
         values, inner = evaluate_target(function.target, reduced, rows)
         return values, tuple(name + function.suffix for name in inner)
-    name = getattr(function, "__name__", "target").replace("<lambda>", "target")
+    name = getattr(function, "__name__", getattr(function, "name", "target"))
+    name = str(name).replace("<lambda>", "target")
     result = np.real_if_close(_call(function, states), tol=1e-9)
     values = _checked_values(f"The result of target {name!r}", result, rows)
     return values, _column_names(name, values)

@@ -9,9 +9,9 @@ import numpy as np
 from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS, calibration_vectors
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.columns import Link, pauli_columns, polarise
-from qelm_qiskit.quantum.locality import flatten, is_list, localise, on_tapped
+from qelm_qiskit.quantum.locality import PauliSum, flatten, is_list, localise, on_tapped
 from qelm_qiskit.quantum.polynomials import pauli_operators
-from qelm_qiskit.quantum.states import MAX_STATE_QUBITS, count_qubits, random_states
+from qelm_qiskit.quantum.states import count_qubits, random_states
 from qelm_qiskit.quantum.targets import (
     NamedLabels,
     evaluate_target,
@@ -61,12 +61,14 @@ class Goals:
                 names += own
                 continue
             part = on_tapped(part, data.tapped) if data.tapped else part
-            local = localise(part, size, MAX_STATE_QUBITS)
+            local = localise(part, size)
+            if isinstance(local.target, PauliSum):
+                local = replace(local, target=local.target.dense)
             values, own = evaluate_target(local, sample[:3], len(sample[:3]))
             indices = tuple(range(len(names), len(names) + len(own)))
             names += own
             if local.target is renyi_entropy:
-                links.append(Link(indices, indices, renyi_entropy))
+                links.append(Link(indices, indices, None))
             column = replace(local, target=purity) if local.target is renyi_entropy else local
             degrees = known_degrees(column, size)
             parts.append((column, np.full(len(own), np.nan) if degrees is None else degrees))

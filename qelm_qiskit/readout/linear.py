@@ -19,7 +19,7 @@ from qelm_qiskit.support.checks import Array
 SHOT_RATIO = 1.25
 # A row may have missed a rare outcome by chance. Adding 1.96^2 typical shots to it keeps a 95%
 # interval honest (Agresti and Coull, 1998).
-_EXTRA_SHOTS = 4
+EXTRA_SHOTS = 4
 
 
 class Weights(NamedTuple):
@@ -101,16 +101,18 @@ class Rows:
             parts.append(spread + weights.floor(frequencies @ weights.matrix))
         return self._gather(parts)
 
-    def covariances(self, wanted: Array) -> Iterator[tuple[int, Array]]:
-        """Yield the index of each wanted row, and the covariance of its estimates' errors."""
-        for level, weights in self._levels():
-            rows = np.arange(len(wanted))[level][wanted[level]]
-            smooth = _smoothed(self.frequencies[rows], self.solver.mean, self.shots[rows])
-            floors = np.sqrt(weights.floor(self.frequencies[rows] @ weights.matrix))
-            for row, chances, floor in zip(rows, smooth, floors, strict=True):
+    def covariances(self) -> Array:
+        """Return the covariance of each row's errors, `(rows, targets, targets)`."""
+        parts = []
+        for rows, weights in self._levels():
+            frequencies, shots = self.frequencies[rows], self.shots[rows]
+            floors = np.sqrt(weights.floor(frequencies @ weights.matrix))
+            parts.append(floors[:, :, None] * weights.correlation * floors[:, None, :])
+            smooth = _smoothed(frequencies, self.solver.mean, shots)
+            for covariance, chances, count in zip(parts[-1], smooth, shots, strict=True):
                 centred = weights.matrix - chances @ weights.matrix
-                spread = centred.T * chances @ centred / self.shots[row]
-                yield row, spread + floor[:, None] * weights.correlation * floor
+                covariance += centred.T * chances @ centred / count
+        return self._gather(parts)
 
     def sensitivity(self) -> float:
         """Return the spread of a single shot's estimate, in error bars of the sharpest row."""
@@ -150,4 +152,4 @@ def correlation_of(moments: Array) -> Array:
 
 
 def _smoothed(frequencies: Array, mean: Array, shots: Array) -> Array:
-    return frequencies + (mean - frequencies) * (_EXTRA_SHOTS / (shots + _EXTRA_SHOTS))[:, None]
+    return frequencies + (mean - frequencies) * (EXTRA_SHOTS / (shots + EXTRA_SHOTS))[:, None]

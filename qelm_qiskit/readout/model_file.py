@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+from scipy import sparse
+
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.migrations import readout_from_version_1
 from qelm_qiskit.data.provenance import Provenance
 from qelm_qiskit.quantum.columns import NAMED_FUNCTIONS, Link
+from qelm_qiskit.readout.arrays.product_readout import ArrayReadout
 from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.inversion import Inversion
 from qelm_qiskit.readout.linear import WeightTable
 from qelm_qiskit.readout.measurement import Measurement
+from qelm_qiskit.readout.predicting import Predictor
 from qelm_qiskit.readout.readout import Core, Readout
 from qelm_qiskit.readout.span import Span
 from qelm_qiskit.support.checks import Array, warn
@@ -27,27 +31,52 @@ _ENTRIES = {
     "span": ("normals", "complete"),
     "counts_model": ("mean", "axes", "spreads", "reach", "floor", "freedom"),
 }
+_SPARSE_ENTRIES = ("data", "indices", "indptr")
 
 
-def write_readout(readout: Readout, path: PathLike) -> None:
+def write_readout(readout: Predictor, path: PathLike) -> None:
     """Write a readout. A function that a file cannot name gives way to its linear estimate."""
-    core, names = readout._core, {id(function): name for name, function in NAMED_FUNCTIONS.items()}
-    links = [link for link in core.links if id(link.function) in names]
-    if lost := [readout.target_names[link.targets[0]] for link in core.links if link not in links]:
-        reason = f"A file cannot hold the Python function behind {lost[0]!r}"
-        if core.calibrated:
-            raise ValueError(f"{reason}. Save the dataset, and train on it again.")
+    names = {id(function): name for name, function in NAMED_FUNCTIONS.items()}
+    links = [
+        (a, b, names[id(function)]) for a, b, function in readout._links if id(function) in names
+    ]
+    lost = [
+        readout.target_names[at[0]]
+        for at, _, function in readout._links
+        if id(function) not in names
+    ]
+    reason = f"A file cannot hold the Python function behind {', '.join(map(repr, lost))}"
+    if lost and not (isinstance(readout, Readout) and not readout._core.calibrated):
+        raise ValueError(f"{reason}. Save the dataset, and train on it again.")
+    if isinstance(readout, ArrayReadout):
+        header, arrays = _array_entries(readout)
+    else:
+        assert isinstance(readout, Readout)
+        header, arrays = _entries(readout)
+    if lost:
         warn(f"{reason}, so the saved readout gives a linear estimate, with wider error bars.")
-        core = core._replace(polynomials=None)
+        arrays["core.polynomials"] = None
+    write_archive(
+        path, "Readout", {**header, "target_names": readout.target_names, "links": links}, arrays
+    )
+
+
+def _array_entries(readout: ArrayReadout) -> tuple[dict[str, Any], dict[str, Any]]:
+    header = {"tapped": readout.tapped, "single": readout._single, "terms": readout._terms}
+    arrays = {f"mix.{name}": getattr(readout._mix, name) for name in _SPARSE_ENTRIES}
+    arrays |= {"constants": readout._constants, "floors": readout._floors}
+    return header, {**arrays, "held_out_mse": readout.held_out_mse}
+
+
+def _entries(readout: Readout) -> tuple[dict[str, Any], dict[str, Any]]:
+    core = readout._core
     header = {
         "method": readout.method,
         "description": readout.description,
-        "target_names": readout.target_names,
         "warnings": readout.warnings,
         "injections": readout.injections,
         "outcomes": readout.outcomes,
         "provenance": readout.provenance and readout.provenance.to_json(),
-        "links": [(link.targets, link.columns, names[id(link.function)]) for link in links],
     }
     solver = core.solver
     parts = {"readout": readout, "core": core, "diagnostics": readout.diagnostics}
@@ -61,14 +90,26 @@ def write_readout(readout: Readout, path: PathLike) -> None:
         for name, part in parts.items()
         for entry in (() if part is None else _ENTRIES[name])
     }
-    write_archive(path, "Readout", header, arrays)
+    return header, arrays
 
 
-def read_readout(path: PathLike) -> Readout:
+def read_readout(path: PathLike) -> Readout | ArrayReadout:
     """Read a readout of any format version."""
     with read_archive(path, "Readout") as (header, arrays):
         if header["version"] == 1:
             header, arrays = readout_from_version_1(header, arrays)
+        names = tuple(header["target_names"])
+        links = tuple(Link(tuple(a), tuple(b), NAMED_FUNCTIONS[f]) for a, b, f in header["links"])
+        if "terms" in header:
+            terms = tuple(tuple(map(tuple, term)) for term in header["terms"])
+            constants, entries = (
+                arrays["constants"],
+                [arrays[f"mix.{n}"].copy() for n in _SPARSE_ENTRIES],
+            )
+            mix = sparse.csr_array(tuple(entries), (len(constants), len(terms)))
+            mix.check_format()
+            known = names, tuple(header["tapped"]), arrays["held_out_mse"], header["single"]
+            return ArrayReadout(*known, terms, mix, constants, arrays["floors"], links)
         parts = {name: _part(name, arrays) for name in _ENTRIES}
         if table := parts["table"]:
             solver: Any = WeightTable(**table)
@@ -78,9 +119,7 @@ def read_readout(path: PathLike) -> Readout:
             )
         core = Core(
             solver=solver,
-            links=tuple(
-                Link(tuple(a), tuple(b), NAMED_FUNCTIONS[f]) for a, b, f in header["links"]
-            ),
+            links=links,
             span=Span(**parts["span"]) if parts["span"] else None,
             counts_model=CountsModel(**parts["counts_model"]) if parts["counts_model"] else None,
             **parts["core"],
@@ -88,7 +127,7 @@ def read_readout(path: PathLike) -> Readout:
         return Readout(
             method=header["method"],
             description=header["description"],
-            target_names=tuple(header["target_names"]),
+            target_names=names,
             diagnostics=Diagnostics(**parts["diagnostics"]),
             warnings=tuple(header["warnings"]),
             injections=header["injections"],

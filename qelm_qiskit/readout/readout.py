@@ -1,15 +1,16 @@
 """A trained readout: predicting, and describing itself."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from qelm_qiskit.data.archive import PathLike
+from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.data.calibration import Calibration
 from qelm_qiskit.data.dataset import Dataset, check_distributions
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.quantum.columns import Link, linked_covariance, linked_values
+from qelm_qiskit.quantum.columns import Link, RowErrors
 from qelm_qiskit.quantum.polynomials import polynomial_dimension
 from qelm_qiskit.quantum.states import count_qubits
 from qelm_qiskit.readout.comparability import check_comparable
@@ -17,6 +18,7 @@ from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.linear import Rows, Solver
 from qelm_qiskit.readout.methods import invert_calibration
+from qelm_qiskit.readout.predicting import Predictor
 from qelm_qiskit.readout.span import Span
 from qelm_qiskit.support.checks import Array, check_entries, check_real_array, describe, warn
 
@@ -47,7 +49,7 @@ class Core(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Readout:
+class Readout(Predictor):
     """A linear map from outcome frequencies to targets. `train` makes one.
 
     Figures and arrays have one entry per target, or no such axis if there was a single target.
@@ -100,53 +102,6 @@ class Readout:
         """The mean squared error of always guessing the mean."""
         return self.training_labels.var(axis=0)
 
-    def predict(
-        self,
-        data: Dataset | Array,
-        *,
-        return_std: bool = False,
-        return_cov: bool = False,
-        shots: Any = None,
-    ) -> Any:
-        """Estimate the targets of each row.
-
-        If the data have calibration rows, the measurement is fitted to those afresh. A row that
-        the training says nothing about gets NaN, and a `QELMWarning` gives the reason.
-
-        Args:
-            data: A dataset from the reservoir of the training data. Without calibration rows, it
-                must also share their physical qubits and their way of preparing inputs. A plain
-                array of frequencies `(n, outcomes)` skips these checks.
-            return_std: Whether to return error bars too. They are root mean squared errors, which
-                include the row's shots, the finite training, bias and systematic error.
-            return_cov: Whether to return, in their place, the covariance of each row's errors,
-                of shape `(n, targets, targets)`.
-            shots: For a plain array, the shots of each row or of all. Error bars need them;
-                otherwise the default is the shots of the training data.
-
-        Returns:
-            Estimates of shape `(n,)` or `(n, targets)`; or those and their errors.
-        """
-        if return_std and return_cov:
-            raise ValueError("At most one of return_std and return_cov must be True, got both.")
-        rows, valid = self._rows(data, shots, return_std or return_cov)
-        links, count = self._core.links, len(self.target_names)
-        columns = rows.values()
-        columns[~valid] = np.nan
-        values = linked_values(columns, links, count)
-        if np.isnan(values[valid]).any():
-            warn("Some purities came out at or below 0, so their entropy is NaN. Use more shots.")
-        if not (return_std or return_cov):
-            return self._shaped(values)
-        if not (links or return_cov):
-            errors = np.where(valid[:, None], np.sqrt(rows.variances()[:, :count]), np.nan)
-            return self._shaped(values), self._shaped(errors)
-        covariances = np.full((len(values), count, count), np.nan)
-        for row, covariance in rows.covariances(valid):
-            covariances[row] = linked_covariance(columns[row], covariance, links, count)
-        errors = self._shaped(np.sqrt(np.einsum("nii->ni", covariances)))
-        return self._shaped(values), covariances if return_cov else errors
-
     def __repr__(self) -> str:
         rows, outcomes = len(self.training_labels), len(self._core.solver.mean)
         basis = "calibration rows" if self._core.calibrated else f"{rows} states"
@@ -163,25 +118,31 @@ class Readout:
         ]
         return "\n  ".join(lines)
 
-    def save(self, path: PathLike) -> None:
-        """Write the readout to an `.npz` file, atomically."""
-        from qelm_qiskit.readout.model_file import write_readout
+    @property
+    def _single(self) -> bool:  # type: ignore[override]
+        return self.training_labels.ndim == 1
 
-        write_readout(self, path)
+    @property
+    def _links(self) -> tuple[Link, ...]:  # type: ignore[override]
+        return self._core.links
 
-    @staticmethod
-    def load(path: PathLike) -> "Readout":
-        """Read a readout that `save` wrote."""
-        from qelm_qiskit.readout.model_file import read_readout
+    def _columns(
+        self, data: Any, shots: Any, with_errors: bool
+    ) -> tuple[Array, Iterator[RowErrors]]:
+        rows, valid = self._rows(data, shots, with_errors)
+        errors = map(RowErrors.from_covariance, rows.covariances() if with_errors else ())
+        return np.where(valid[:, None], rows.values(), np.nan), errors
 
-        return read_readout(path)
-
-    def _shaped(self, columns: Array) -> Array:
-        return columns[:, 0] if self.training_labels.ndim == 1 else columns
+    def _variances(self, data: Any, shots: Any) -> tuple[Array, Array]:
+        rows, valid = self._rows(data, shots, True)
+        both = np.where(valid[:, None], [rows.values(), rows.variances()], np.nan)
+        return both[0, :, : len(self.target_names)], both[1, :, : len(self.target_names)]
 
     def _rows(self, data: Dataset | Array, shots: Any, with_errors: bool) -> tuple[Rows, Array]:
         """Return checked rows under the weights that suit them, and which of them to trust."""
         core = self._core
+        if isinstance(data, ArrayDataset):
+            raise TypeError("data must be of one reservoir, got an array's. Train on them instead.")
         if not isinstance(data, Dataset):
             table = check_distributions("data (frequencies, or a Dataset of counts)", data, 0.01)
             self._check_width(table.shape[1])

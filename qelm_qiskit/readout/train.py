@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.columns import MAX_RECONSTRUCTED_QUBITS, linked_values
 from qelm_qiskit.quantum.targets import TargetLike
 from qelm_qiskit.readout import methods
+from qelm_qiskit.readout.arrays.training import train_array
 from qelm_qiskit.readout.diagnostics import diagnose_training, obstacles
 from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.goals import Goals
@@ -38,7 +40,7 @@ def train(
     alpha: float | None = None,
     rank: int | None = None,
     groups: Any = None,
-) -> Readout:
+) -> Any:
     """Fit a linear map from a dataset's frequencies to a target.
 
     A property of the state is learned from the data's calibration rows, if they have any, and
@@ -57,6 +59,10 @@ def train(
         rank: The singular values that `"truncated"` keeps. The default is eq. 28.
         groups: A name for each row. Rows of one name are held out together, as rows of one known
             state are by default.
+
+    Returns:
+        A `Readout`; or for an array's data an `ArrayReadout`, which is unbiased and learns labels
+        by ridge regression on local Paulis and purities.
     """
     check_type("data", data, Dataset)
     check_choice("method", method, METHODS)
@@ -65,6 +71,11 @@ def train(
             raise ValueError(f"{name} applies only to method={owner!r}, got method={method!r}.")
     if groups is not None and np.shape(groups) != (len(data),):
         raise ValueError(f"groups must name each of the {len(data)} rows, got {describe(groups)}.")
+    if isinstance(data, ArrayDataset):
+        check_choice("For an array, method", method, ("auto", "unbiased", "ridge"))
+        return train_array(
+            data, target, None if alpha is None else check_number("alpha", alpha), groups
+        )
     inverts, calibration = method in methods.DESCRIPTIONS, data.calibration
     goals = Goals.of(
         target, data, reconstruct=method in ("auto", "unbiased") or bool(inverts and calibration)
