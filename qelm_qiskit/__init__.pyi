@@ -48,6 +48,8 @@ from .design.tuning import design_reservoir as design_reservoir
 from .design.tuning import predicted_mse as predicted_mse
 from .estimation.estimates import Estimates as Estimates
 from .estimation.one_call import estimate as estimate
+from .estimation.planning import EstimatePlan as EstimatePlan
+from .estimation.planning import plan as plan
 from .estimators import QELMClassifier as QELMClassifier
 from .estimators import QELMRegressor as QELMRegressor
 from .estimators import ReservoirFeatures as ReservoirFeatures
@@ -60,7 +62,6 @@ from .hardware import Plan as Plan
 from .hardware import cancel as cancel
 from .hardware import collect as collect
 from .hardware import dry_run as dry_run
-from .hardware import plan as plan
 from .hardware import status as status
 from .hardware import submit as submit
 from .readout.tomography import density_matrices as density_matrices

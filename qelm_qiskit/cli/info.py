@@ -57,7 +57,13 @@ def describe_data(data: "qelm.Dataset") -> Description:
 
 def _readout(path: Path) -> Description:
     readout = qelm.Readout.load(path)
-    record, names = readout.provenance, list(readout.target_names)
+    names = list(readout.target_names)
+    if isinstance(readout, qelm.ArrayReadout):
+        sentence = (
+            f"A product readout of {', '.join(names)} multiplies the values of an array's blocks."
+        )
+        return Description({"targets": names, "tapped": readout.tapped}, [sentence])
+    record = readout.provenance
     sentence = (
         f"A linear readout of {', '.join(names)} was trained with the method "
         f"{readout.method!r} ({readout.description})."

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.hardware import collect, plan, submit
 from qelm_qiskit.hardware.budget import divide_among_runs
 from qelm_qiskit.hardware.folder import measurement_folder
-from qelm_qiskit.circuits.arrays import ReservoirArray
-from qelm_qiskit.placement import NoRoomError
+from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.runners.arrangement import arrange
 from qelm_qiskit.runners.kinds import is_ibm_name
 from qelm_qiskit.runners.request import Request
@@ -51,7 +51,7 @@ def fits(one: Run, options: Mapping[str, Any]) -> bool:
         arrange(
             Request(*one, options["shots"], True), resolve(options["backend"], settings=settings)
         )
-    except NoRoomError:
+    except BlocksDoNotFitError:
         return False
     return True
 

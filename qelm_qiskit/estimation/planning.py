@@ -13,8 +13,10 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.estimation.measuring import Run, run_options, taken_by
 from qelm_qiskit.estimation.question import Question
+from qelm_qiskit.hardware.limits import SECONDS_PER_JOB
 from qelm_qiskit.runners.kinds import is_ibm_name
-from qelm_qiskit.runners.resolve import resolve_device, resolve_model, runner_kind
+from qelm_qiskit.runners.request import Request
+from qelm_qiskit.runners.resolve import resolve_device, resolve_model
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run_on
 from qelm_qiskit.support.checks import Array, QELMWarning, check_number, check_shots
@@ -116,8 +118,7 @@ def _plan_estimate(
     def rehearse(shots: int) -> Array:
         def measure(runs: list[Run]) -> list[Dataset]:
             return [
-                run_on(model, *each, shots, options["calibration"], seed)
-                for seed, each in enumerate(runs)
+                run_on(model, Request(*each, shots, options["calibration"], 0)) for each in runs
             ]
 
         with warnings.catch_warnings(action="ignore", category=QELMWarning):

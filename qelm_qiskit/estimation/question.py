@@ -13,7 +13,7 @@ from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.estimation.choosing import Choice, choose, given_choice
 from qelm_qiskit.estimation.estimates import Estimates
 from qelm_qiskit.estimation.measuring import Run, fits
-from qelm_qiskit.placement import NoRoomError
+from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.quantum.locality import flatten, is_list, localise
 from qelm_qiskit.quantum.targets import is_labels, unique_names
 from qelm_qiskit.readout.arrays.terms import Expansion, names_of
@@ -63,7 +63,7 @@ class Question:
         try:
             choices = choose(self._parts, shots)
             return choices, work([*map(self._run, choices)])
-        except NoRoomError:
+        except BlocksDoNotFitError:
             choices = choose(self._parts, shots, lambda choice: fits(self._run(choice), options))
         return choices, work([*map(self._run, choices)])
 

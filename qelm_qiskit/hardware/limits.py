@@ -26,7 +26,7 @@ _MAX_INSTRUCTIONS = 26_800_000
 _INSTRUCTIONS = {"rz": 1, "delay": 1, "measure": 10, "reset": 17, "reset_2": 17}
 _START_INSTRUCTIONS, _ONE_QUBIT_INSTRUCTIONS, _TWO_QUBIT_INSTRUCTIONS = 50, 2, 5
 
-_SECONDS_PER_JOB = 2.0
+SECONDS_PER_JOB = 2.0
 _USUAL_REP_DELAY = 250e-6
 # IBM's rule of thumb, 0.35 ms per execution, allows this much for a circuit however short. It
 # is for the usual pause, and shrinks with a shorter one.
@@ -166,5 +166,5 @@ def job_seconds(
 ) -> tuple[float, ...]:
     """Estimate the device time of each job."""
     return tuple(
-        _SECONDS_PER_JOB + rows * randomise(options, share)[1] * seconds_each for share in shares
+        SECONDS_PER_JOB + rows * randomise(options, share)[1] * seconds_each for share in shares
     )

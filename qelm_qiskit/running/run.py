@@ -16,6 +16,7 @@ from qelm_qiskit.hardware import collect, submit
 from qelm_qiskit.runners.arrangement import arrange
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_local
+from qelm_qiskit.runners.runner import Runner
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.support.checks import Seed, check_shots
 
@@ -111,7 +112,12 @@ def run(
         reset_error=reset_error,
         options=options,
     )
-    arranged = arrange(request, resolve_local(backend, sampler, settings))
+    return run_on(resolve_local(backend, sampler, settings), request)
+
+
+def run_on(runner: Runner, request: Request) -> Dataset:
+    """Run without a folder."""
+    arranged = arrange(request, runner)
     # Whatever can fail is done before the run, so that no paid result is lost to it.
     record, flips, setup = arranged.record(), arranged.flips(), arranged.setup()
     known: dict[str, Any] = {"states": request.states, "recipe": request.recipe()}
