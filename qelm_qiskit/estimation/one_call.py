@@ -29,7 +29,7 @@ def estimate(
     """Measure properties of the states that your circuit makes, with error bars.
 
     It gives each qubit that a target touches a small reservoir, runs those together with their
-    calibration, and reads the targets out. On a device, the estimates are of the state that it made.
+    calibration, and reads the targets out. On a device, they are of the state that it made.
 
     Args:
         inputs: A circuit; a `Preparation`, to name some of its qubits or give its parameters

@@ -155,7 +155,7 @@ def _shots_for_seconds(seconds: float, plans: Any) -> int:
         )
         best = max(best, shots * (taken <= seconds))
         following = _rounded(shots * max(seconds - fixed, 0) / (taken - fixed), math.floor)
-        if following == best or following == shots:
+        if following in (best, shots):
             break
         shots = following
     if not best:

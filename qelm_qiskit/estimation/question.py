@@ -93,7 +93,7 @@ class Question:
 
 def _compact(shared: Array) -> Array:
     """Return a factor of the same covariance with no more columns than rows."""
-    return shared if len(shared) >= shared.shape[1] else np.linalg.qr(shared.T, mode="r").T
+    return shared if len(shared) >= shared.shape[1] else np.transpose(np.linalg.qr(shared.T, "r"))
 
 
 def _preparations(inputs: Any) -> list[Preparation]:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from qiskit import quantum_info
 from qiskit.quantum_info import DensityMatrix, Operator, Pauli, SparsePauliOp, random_statevector
 
 import qelm_qiskit as qelm
@@ -78,3 +79,28 @@ def test_degrees_are_found_for_any_function():
 def test_bad_targets_are_named(target, message):
     with pytest.raises((ValueError, TypeError), match=message):
         qelm.target_values(target, STATES)
+
+
+@pytest.mark.parametrize("kind", ["varied", "product"])
+def test_measures_of_entanglement_agree_with_qiskit(kind):
+    states = qelm.random_states(12, num_qubits=3, kind=kind, seed=1)
+    pairs = [quantum_info.partial_trace(state, [1]) for state in states]
+    expected = {
+        qelm.subsystem(qelm.concurrence, [2, 0]): [*map(quantum_info.concurrence, pairs)],
+        qelm.subsystem(quantum_info.concurrence, [0, 2]): [*map(quantum_info.concurrence, pairs)],
+        qelm.subsystem(qelm.renyi_entropy, [0, 2]): [-np.log2(p.purity().real) for p in pairs],
+        qelm.subsystem("XZ", [2, 0]): [
+            p.expectation_value(SparsePauliOp("ZX")).real for p in pairs
+        ],
+        qelm.negativity: [
+            quantum_info.negativity(quantum_info.DensityMatrix(s), [0]) for s in states
+        ],
+    }
+    for target, values in expected.items():
+        np.testing.assert_allclose(qelm.target_values(target, states), values, atol=1e-6)
+
+
+def test_varied_states_have_every_rank_and_purity():
+    states = qelm.random_states(1000, num_qubits=3, kind="varied", seed=1)
+    assert set(np.linalg.matrix_rank(states, 1e-10)) == set(range(1, 9))
+    assert np.histogram(qelm.purity(states).clip(0, 1), 7, (0.125, 1))[0].min() > 10

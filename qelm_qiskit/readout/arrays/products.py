@@ -111,7 +111,7 @@ class ProductEstimator:
 
     def _values(self, bits: Array, settings: Array) -> list[Array]:
         """Return each factor's value `(shots, settings)`, with its gain as one more row."""
-        values, places, last = [], np.empty(0), None
+        values, last = [], None
         for index, (number, letters) in enumerate(self._factors):
             block = self._blocks[number]
             if number != last:

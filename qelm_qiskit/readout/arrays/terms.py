@@ -38,7 +38,7 @@ class Expansion:
     @classmethod
     def of(cls, targets: Iterable[Subsystem], swaps: bool) -> "Expansion":
         """Expand single targets. Without `swaps`, a purity needs the whole density matrix."""
-        found, waiting = cls(), []
+        found, waiting = cls(), list[tuple[tuple[int, ...], list[Term], Any]]()
         for target in targets:
             function, qubits, own = target.target, target.qubits, (len(found.names),)
             names, column = names_of(target), {}
