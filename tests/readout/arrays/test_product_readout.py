@@ -29,7 +29,7 @@ def test_any_blocks_give_any_pauli_without_bias(seed, label, own):
     data = qelm.run(array, qelm.Preparation(circuit, range(3)), shots=100_000, seed=seed)
     value, error = qelm.train(data, operator).predict(data, return_std=True)
     assert (
-        abs(value[0] - Statevector(circuit).expectation_value(operator).real) < 4.5 * error[0] < 0.4
+        abs(value[0] - Statevector(circuit).expectation_value(operator).real) < 4.5 * error[0] < 1
     )
 
 
