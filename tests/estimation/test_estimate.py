@@ -42,7 +42,7 @@ TARGETS, TRUE = map(list, zip(*CASES, strict=True))
 
 def pair(angles):
     circuit = QuantumCircuit(2)
-    circuit.ry(Parameter("angle"), 0)
+    circuit.ry(Parameter("theta"), 0)
     circuit.cx(0, 1)
     return qelm.Preparation(circuit, [0, 1], angles)
 
@@ -131,8 +131,8 @@ def test_a_list_of_circuits_is_one_run_and_keeps_its_parameters(tmp_path):
     result.save(tmp_path / "result.npz")
     loaded = qelm.Estimates.load(tmp_path / "result.npz")
     frame = loaded.to_frame()
-    assert list(frame) == ["circuit", "angle", "purity[0]", "purity[0]_std", "ZI", "ZI_std"]
-    np.testing.assert_array_equal(frame[["circuit", "angle"]].T, [[0, 0, 1], [0.4, 1.2, np.nan]])
+    assert list(frame) == ["circuit", "theta", "purity[0]", "purity[0]_std", "ZI", "ZI_std"]
+    np.testing.assert_array_equal(frame[["circuit", "theta"]].T, [[0, 0, 1], [0.4, 1.2, np.nan]])
     np.testing.assert_allclose(frame["ZI"][:2], np.cos([0.4, 1.2]), atol=0.06)
     np.testing.assert_array_equal(loaded.covariance, result.covariance)
     assert (repr(loaded), len(loaded.datasets)) == (repr(result), 2)
@@ -191,7 +191,7 @@ def test_the_command_reads_a_circuit_that_qiskit_exported(tmp_path):
     circuit.measure_all()
     (tmp_path / "pair.qasm").write_text(qasm3.dumps(circuit))
     arguments = (
-        "--values angle=0,pi/2 --target renyi_entropy@1 --target xx --backend fake_kolkata --json"
+        "--values theta=0,pi/2 --target renyi_entropy@1 --target xx --backend fake_kolkata --json"
     )
     result = CliRunner().invoke(main, ["estimate", str(tmp_path / "pair.qasm"), *arguments.split()])
     for row, true in zip(json.loads(result.stdout), (0, 1), strict=True):
