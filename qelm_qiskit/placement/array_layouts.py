@@ -66,19 +66,26 @@ def _search(
     chosen: list[Choice] = []
     if general.largest.width + array.num_nodes > len(chip.usable):
         return general, chosen
-    searches = []
-    for draft in general.largest.drafts:
-        for plan in _plans(array, draft, chip, ready_made) if draft.routed else ():
-            searches.append(_PlannedSearch(plan, sources, chip, ready_made))
-            if plan.array == array and not plan.swaps and np.isfinite(searches[-1].cost):
-                break
-    for search in sorted(searches, key=lambda search: search.cost):
-        if np.isfinite(search.cost) and len(chosen) < (copies or 1):
-            chosen = max(chosen, search.pack(general.largest, copies, roomy=False), key=len)
+    for compact in (False, True):
+        searches = []
+        for draft in general.largest.drafts:
+            for plan in _plans(array, draft, chip, ready_made) if draft.routed else ():
+                searches.append(_PlannedSearch(plan, sources, chip, ready_made, compact))
+                if plan.array == array and not plan.swaps and np.isfinite(searches[-1].cost):
+                    break
+        for search in sorted(searches, key=lambda search: search.cost):
+            if np.isfinite(search.cost) and len(chosen) < (copies or 1):
+                chosen = max(chosen, search.pack(general.largest, copies, roomy=False), key=len)
+        if chosen:
+            break
     # Past the chip's room, several runs of the ready-made array beat one with many long moves.
     movable = not ready_made or general.fixed_sites or array.num_inputs <= MAX_INPUTS
     if not chosen and movable:
         chosen = general.pack(general.largest, copies, roomy=False)
+    elif not ready_made and array.num_nodes and array.num_inputs <= MAX_INPUTS:
+        moved = general.pack(general.largest, copies, roomy=False)
+        if len(moved) >= (copies or 1) and moved[0].gates < chosen[0].gates:
+            chosen = moved
     return general, chosen
 
 
@@ -117,8 +124,6 @@ def _plans(array: ReservoirArray, draft: Draft, chip: Chip, ready_made: bool) ->
         # A tapped neighbour shares its block, which takes no SWAP. Others give up their place.
         tapped = np.isin(roomy, draft.fed)
         costs[:, tapped] = np.where(ready_made & (costs[:, tapped] == 1), 0, np.inf)
-        if not ready_made:
-            costs[costs > 1] = np.inf
         if len(needy) > len(roomy):
             continue
         try:
@@ -152,9 +157,11 @@ def _roomy_qubits(draft: Draft, graph: rustworkx.PyGraph, chip: Chip) -> list[li
 class _PlannedSearch(Search):
     """Lays out a draft with all of its links, and the nodes next to the plan's hosts."""
 
-    def __init__(self, plan: _Plan, sources: Sequence[Source], chip: Chip, as_is: bool) -> None:
+    def __init__(
+        self, plan: _Plan, sources: Sequence[Source], chip: Chip, as_is: bool, compact: bool
+    ) -> None:
         super().__init__(Footprint(plan.array, chip), sources, chip)
-        self._plan = plan
+        self._plan, self._compact = plan, compact
         if as_is:
             self.shapes = [self.footprint.links]
 
@@ -194,6 +201,6 @@ class _PlannedSearch(Search):
         costs = {count: self._link_costs(count, routes) for count in {*gates.values()}}
         for (a, b), count in gates.items():
             pattern.link(a, b, costs[count])
-        sites, totals = embed_from(sorted(hosts), pattern, routes)
+        sites, totals = embed_from(sorted(hosts), pattern, routes, self._compact)
         best = np.argsort(totals, kind="stable")
         return sites[best][:, [*range(width), *qubits]], totals[best]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import rustworkx
+from scipy.sparse import csr_array
 
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS
 from qelm_qiskit.placement.chip import SWAP_COST, Routes
@@ -81,23 +82,33 @@ def embed(pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
     unless there are more of them than one reservoir can have.
     """
     fed = [qubit for qubit, _ in pattern.moves]
-    found = []
+    found: list[tuple[Array, Array]] = []
+
+    def stretched(hops: int) -> bool:
+        """Return whether the last search failed, or needs SWAPs for some link of this many hops."""
+        links = [(a, b) for a, own in enumerate(pattern.links) for b in own if own[b].hops == hops]
+        sites = found[-1][0]
+        return not len(sites) or any(routes.hops[tuple(sites[0, [a, b]])] != hops for a, b in links)
+
     for first in range(len(fed) if len(fed) <= MAX_INPUTS else 1):
-        sites, costs = embed_from(fed[first:] + fed[:first], pattern, routes)
-        found.append((sites, costs))
-        if len(sites) and all(
-            routes.hops[sites[0, a], sites[0, b]] == link.hops
-            for a, links in enumerate(pattern.links)
-            for b, link in links.items()
-        ):
+        found.append(embed_from(fed[first:] + fed[:first], pattern, routes))
+        if not stretched(0) and not stretched(1):
             break
+    else:
+        if stretched(1):
+            found.append(embed_from(fed, pattern, routes, compact=True))
     sites, costs = map(np.concatenate, zip(*found, strict=True))
     best = np.argsort(costs, kind="stable")
     return sites[best], costs[best]
 
 
-def embed_from(starts: list[int], pattern: Pattern, routes: Routes) -> tuple[Array, Array]:
-    """Place one qubit at a time, spreading from these, and keep the cheapest partial placements."""
+def embed_from(
+    starts: list[int], pattern: Pattern, routes: Routes, compact: bool = False
+) -> tuple[Array, Array]:
+    """Place one qubit at a time, spreading from these, and keep the cheapest partial placements.
+
+    A `compact` search first of all wastes few sites, as a pattern that nearly fills the chip must.
+    """
     size, chip_size = len(pattern.roles), len(routes.costs)
     beam = _Beam(np.zeros((1, size), int), np.zeros((1, chip_size), np.uint8), np.zeros(1))
     # Paths in this graph end at the first qubit that is already placed.
@@ -123,6 +134,8 @@ def embed_from(starts: list[int], pattern: Pattern, routes: Routes) -> tuple[Arr
         for other, span in spans.items():
             hops = routes.hops[beam.sites[:, [other]], options]
             outlook += SWAP_COST * np.maximum(hops - span, 0)
+        if compact:
+            outlook += SWAP_COST * _sites_in_reach(beam, options, routes)
         placed.add(qubit)
         ahead.remove_edges_from([(qubit, other) for other in pattern.links[qubit]])
         beam = _select(beam, pattern, qubit, placed, options, costs, outlook)
@@ -185,6 +198,14 @@ def _options(
             costs += _DETOUR * SWAP_COST * in_the_way
     costs[np.take_along_axis(beam.occupied, options, 1) & pattern.roles[qubit].value > 0] = np.inf
     return options, costs
+
+
+def _sites_in_reach(beam: _Beam, options: Array, routes: Routes) -> Array:
+    """Count the sites that are taken or next to a taken one, with each option taken too."""
+    around = csr_array((routes.hops <= 1).astype(np.int16))
+    untouched = (around @ (beam.occupied.T > 0) == 0).astype(np.int16)
+    added = np.take_along_axis((around @ untouched).T, options, 1)
+    return added + (len(untouched) - untouched.sum(axis=0))[:, None]
 
 
 def _select(
