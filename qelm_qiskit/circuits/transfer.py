@@ -40,6 +40,7 @@ def transfer_route(
     readers: dict[int, Array],
     circuit: QuantumCircuit,
     values: Array,
+    inputs: Sequence[int] = (),
 ) -> Route[Sweep]:
     """Plan the evaluation of narrow instructions without branches, starting from all zeros.
 
@@ -48,6 +49,7 @@ def transfer_route(
         readers: For each qubit to read, lowest first, the matrix to apply to its Pauli vector.
         circuit: The circuit that the instructions come from.
         values: One row of values for that circuit's parameters per input.
+        inputs: Qubits that start in each Pauli in turn, and give the lowest digits of a result.
     """
     labels = count()
     leaves: list[Leaf] = []
@@ -64,6 +66,10 @@ def transfer_route(
             add(_ZERO, wires[qubit])
         return wires.pop(qubit)
 
+    opened = [Leg(next(labels), 4) for _ in inputs]
+    for qubit, leg in zip(inputs, opened, strict=True):
+        wires[qubit] = Leg(next(labels), 4)
+        add(np.eye(4), wires[qubit], leg)
     for position, (instruction, qubits) in enumerate(instructions):
         if instruction.name == "reset" and qubits[0] in wires:
             add(_TRACE, take(qubits[0]))
@@ -76,28 +82,41 @@ def transfer_route(
         add(reader, output, take(qubit))
     for leg in wires.values():
         add(_TRACE, leg)
-    route = plan_contraction(leaves, outputs[::-1], len(values))
+    route = plan_contraction(leaves, [*opened, *outputs][::-1], len(values))
 
     def sweep(noise: Sequence[Array] | None) -> Iterator[Array]:
         @lru_cache(maxsize=1)
-        def chunk(start: int, stop: int) -> tuple[dict[object, Array], dict[Hashable, Array]]:
-            return dict(zip(circuit.parameters, values[start:stop].T, strict=True)), {}
+        def chunk(start: int, stop: int) -> Callable[[CircuitInstruction], Array]:
+            return ideal_channels(dict(zip(circuit.parameters, values[start:stop].T, strict=True)))
 
         def entries(leaf: int, rows: slice) -> Array:
             if not isinstance(position := sources[leaf], int):
                 return position
-            instruction = instructions[position][0]
-            columns, known = chunk(rows.start, rows.stop)
-            standard = instruction.is_standard_gate()
-            key = (instruction.name, *map(str, instruction.params)) if standard else position
-            if key not in known:
-                known[key] = ideal_channel(instruction, columns)
-            return known[key] if noise is None else noise[position] @ known[key]
+            ideal = chunk(rows.start, rows.stop)(instructions[position][0])
+            return ideal if noise is None else noise[position] @ ideal
 
         for table in route.compute()(entries):
             yield table.reshape(len(table), -1)
 
     return Route(route.name, route.seconds, route.num_bytes, lambda: sweep)
+
+
+def ideal_channels(columns: dict[object, Array]) -> Callable[[CircuitInstruction], Array]:
+    """Return `ideal_channel` for these columns, which computes equal gates only once."""
+    known: dict[Hashable, Array] = {}
+
+    def channel(instruction: CircuitInstruction) -> Array:
+        if instruction.name in ("delay", "measure", "reset"):
+            key: Hashable = instruction.name
+        elif instruction.is_standard_gate():
+            key = (instruction.name, *map(str, instruction.params))
+        else:
+            return ideal_channel(instruction, columns)
+        if key not in known:
+            known[key] = ideal_channel(instruction, columns)
+        return known[key]
+
+    return channel
 
 
 def ideal_channel(instruction: CircuitInstruction, columns: dict[object, Array]) -> Array:

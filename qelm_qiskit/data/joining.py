@@ -121,7 +121,9 @@ def _differences(first: Dataset, other: Dataset) -> Iterator[str]:
         return
     if difference := ours.difference(theirs):
         yield difference
-    for name in ("noisy", "backend", "reset_error") if ours.noisy or theirs.noisy else ():
+    for name in (
+        ("noisy", "backend", "reset_error", "coherent_noise") if ours.noisy or theirs.noisy else ()
+    ):
         if getattr(theirs, name) != getattr(ours, name):
             yield f"{name}={getattr(theirs, name)!r}, not {getattr(ours, name)!r}"
     if abs(theirs.preparation.seconds - ours.preparation.seconds) > TICK_SECONDS:

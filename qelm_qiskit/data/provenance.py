@@ -16,7 +16,7 @@ SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
 TICK_SECONDS = 1e-8  # Delays are rounded to less than this.
 
 # What IBM reports after a run. Files from before it was recorded lack these entries.
-_REPORTED_ENTRIES = ("billed_seconds", "calibrated_at_run")
+_REPORTED_ENTRIES = ("billed_seconds", "calibrated_at_run", "coherent_noise", "truncation")
 # The entries of a stored record that are plain JSON values. Each is also a field of `Provenance`.
 _PLAIN_ENTRIES = (
     *("reservoir", "num_inputs", "num_nodes", "injections", "measure"),
@@ -121,6 +121,9 @@ class Provenance:
         reset: The device's instruction for a reset.
         reset_error: The simulated chance that a reset fails, or `"readout error"` for that of
             each qubit.
+        coherent_noise: The size of simulated detuning and static ZZ, in hertz.
+        truncation: For a simulated array, the share of a state's squared norm that was dropped to
+            keep its bonds small: summed over the state, and the largest of any row.
         options: The runtime's sampler options that differ from its defaults.
         initial_layout: The physical qubits that you chose for your circuit.
         pass_manager: Whether your own pass manager transpiled it.
@@ -157,6 +160,8 @@ class Provenance:
     node_t2: float | None = None
     reset: str | None = None
     reset_error: float | str | None = None
+    coherent_noise: float | None = None
+    truncation: float | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     initial_layout: tuple[int, ...] | None = None
     pass_manager: bool = False

@@ -56,17 +56,18 @@ class AerRunner(Runner):
 
         warn_if_not_simulated(self.settings.options)
         backend, error = self.backend, self.settings.reset_error
+        noise = (error, self.settings.coherent_noise)
         rng = make_rng(self.own_seed if seed is None else seed)
         tables: list[Any] = []
         for part in parts:
             total = shots and shots * part.repeats
             if part.settings is not None:
-                tables.append(sampled_bits(part, shots, rng, backend=backend, reset_error=error))
+                tables.append(sampled_bits(part, shots, rng, self))
             elif part.placement is None:
                 tables.append([run_on_aer(part.experiment, backend, total, rng, error)])
             else:
                 total = total and total * len(part.placement.copies)
-                tables.append(run_on_device_model(part.placement, backend, total, rng, error))
+                tables.append(run_on_device_model(part.placement, backend, total, rng, *noise))
         return tables
 
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
@@ -97,5 +98,5 @@ class SnapshotRunner(AerRunner):
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         error = self.settings.reset_error
         if copy is not None and error is None:
-            return lengths_after_readout(experiment, copy)
+            return lengths_after_readout(experiment, copy, self.backend)
         return listed_lengths(experiment, copy)._replace(reset=1 - 2 * (error or 0))

@@ -123,6 +123,7 @@ class Arrangement:
             calibrated_at=runner.calibrated_at,
             preparation=self._preparation_record(),
             reset_error=runner.reset_error,
+            coherent_noise=runner.settings.coherent_noise,
             options=runner.settings.options,
             shots=request.shots,
             calibration=self.calibration,

@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -51,13 +50,21 @@ def with_settings(
     return tuple(replace(p, settings=own) for p, own in zip(parts, drawn, strict=True)), size
 
 
-def sampled_bits(part: Part, shots: int | None, rng: np.random.Generator, **noise: Any) -> Array:
+def sampled_bits(part: Part, shots: int | None, rng: np.random.Generator, runner: Runner) -> Array:
     """Simulate a part, and return its packed bits `(copies, PUB rows, shots, bytes)`."""
     from qelm_qiskit.simulation.arrays import sample_array
 
     assert part.settings is not None and shots is not None
     bits = sample_array(
-        part.experiment, part.settings, shots, rng, placement=part.placement, **noise
+        part.experiment,
+        part.settings,
+        shots,
+        rng,
+        backend=runner.backend,
+        placement=part.placement,
+        reset_error=runner.settings.reset_error,
+        coherent_noise=runner.settings.coherent_noise,
+        report=runner.note_truncation,
     )
     return bits.reshape(len(bits), part.rows, shots, -1)
 

@@ -4,17 +4,26 @@ A flip of chance p leaves 1 - 2p of its length. So does a one-qubit gate whose e
 on average over directions.
 """
 
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import CircuitInstruction, Reset
+from qiskit.providers import BackendV2
 
+from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import Located, located
+from qelm_qiskit.circuits.reduced_states import reduced_states
+from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.simulation.snapshot import readout_errors
 from qelm_qiskit.support.checks import Array
+
+# A wider reservoir is taken to scramble its inputs, which leaves them in 1 half of the time.
+_FEW_QUBITS = 8
 
 
 class Lengths(NamedTuple):
@@ -38,11 +47,39 @@ def listed_lengths(experiment: Experiment, copy: Copy | None) -> Lengths:
     return Lengths(rotation, np.array([length("reset", wire) for wire in range(len(rotation))]))
 
 
-def lengths_after_readout(experiment: Experiment, copy: Copy) -> Lengths:
-    """Return them for a device that resets by measuring and flipping."""
-    measures = [copy.target["measure"].get((w,)) for w in range(experiment.reservoir.num_inputs)]
-    errors = np.array([getattr(entry, "error", None) or 0.0 for entry in measures])
-    return listed_lengths(experiment, copy)._replace(reset=1 - 2 * errors)
+def lengths_after_readout(experiment: Any, copy: Copy, backend: BackendV2) -> Lengths:
+    """Return them for a device that resets by measuring and flipping.
+
+    That fails with one of two readout errors, by the state in which the step left the input.
+    """
+    reservoir = experiment.reservoir
+    up, down = readout_errors(backend, copy.qubits[: reservoir.num_inputs]).T
+    if isinstance(reservoir, ReservoirArray):
+        ones = np.empty(reservoir.num_inputs)
+        for block, inputs in zip(reservoir.blocks, reservoir.inputs, strict=True):
+            ones[list(inputs)] = _left_in_one(block)[0]
+    else:
+        ones = _left_in_one(reservoir)[np.arange(reservoir.injections - 1).clip(max=1)]
+    return listed_lengths(experiment, copy)._replace(reset=1 - 2 * (up + (down - up) * ones))
+
+
+@lru_cache(maxsize=64)
+def _left_in_one(reservoir: Reservoir) -> Array:
+    """Return the chance that each input is 1 after the first step and the second, `(2, inputs)`.
+
+    Calibration's states average to the maximally mixed one. Later steps count as the second.
+    """
+    inputs, ones = range(reservoir.num_inputs), np.full((2, reservoir.num_inputs), 0.5)
+    circuit = QuantumCircuit(reservoir.num_qubits, 1)
+    for row in ones[: reservoir.injections - 1] if reservoir.num_qubits <= _FEW_QUBITS else ():
+        circuit.reset(inputs)
+        circuit.h(inputs)
+        circuit.measure(inputs, [0] * len(inputs))
+        circuit.compose(reservoir.circuit, inplace=True)
+        for qubit in inputs:
+            if (state := reduced_states(circuit, [qubit], np.empty((1, 0)))) is not None:
+                row[qubit] = state[0, 1, 1].real
+    return ones
 
 
 def simulated_lengths(experiment: Experiment, copy: Copy | None, simulator: Any) -> Lengths:

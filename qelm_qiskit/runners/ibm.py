@@ -64,7 +64,7 @@ class IBMRunner(Runner):
 
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         assert copy is not None
-        return lengths_after_readout(experiment, copy)
+        return lengths_after_readout(experiment, copy, self.backend)
 
 
 def refuse_without_folder(name: str) -> NoReturn:

@@ -47,7 +47,7 @@ class IdealRunner(Runner):
         for part in parts:
             experiment, total = part.experiment, shots and shots * part.repeats
             if part.settings is not None:
-                tables.append(sampled_bits(part, shots, rng))
+                tables.append(sampled_bits(part, shots, rng, self))
             elif isinstance(experiment, CalibrationExperiment):
                 route = drawing_route(experiment, _calibration_route(experiment), total, rng)
                 tables.append([route.compute()])

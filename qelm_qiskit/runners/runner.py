@@ -56,11 +56,13 @@ class Runner(ABC):
         simulated: Whether it is a simulation, or None if that is not known.
         backend: The backend, if there is one.
         settings: How to use it.
+        truncation: The largest share of a state that its simulations have dropped, if any could.
     """
 
     kind: ClassVar[str]
     exact: ClassVar[bool] = False
     simulated: bool | None = True
+    truncation: float | None = None
 
     def __init__(self, backend: BackendV2 | None, settings: DeviceSettings) -> None:
         self.backend, self.settings = backend, settings
@@ -68,6 +70,11 @@ class Runner(ABC):
             raise ValueError(
                 "initial_layout, pass_manager, layout, copies and reset need a backend with "
                 "physical qubits, such as a fake backend, "
+                f"got {'none' if backend is None else backend.name}."
+            )
+        if settings.coherent_noise is not None and self.kind != "snapshot":
+            raise ValueError(
+                "coherent_noise needs a fake backend and no sampler, "
                 f"got {'none' if backend is None else backend.name}."
             )
 
@@ -114,6 +121,10 @@ class Runner(ABC):
     def own_seed(self) -> Seed:
         """The seed that the caller gave the simulator or sampler itself."""
         return None
+
+    def note_truncation(self, share: float) -> None:
+        """Remember the share of a simulated state that was dropped."""
+        self.truncation = max(self.truncation or 0.0, share)
 
     def place(self, experiments: Sequence[Experiment]) -> Sequence[Placement | None]:
         """Put experiments on the same qubits, with the same waits."""

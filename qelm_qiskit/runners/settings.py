@@ -23,6 +23,7 @@ class DeviceSettings:
     copies: int | str = 1
     reset: str | None = None
     reset_error: float | None = None
+    coherent_noise: float | None = None
     options: Options = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -30,6 +31,8 @@ class DeviceSettings:
         checked["options"] = check_options(self.options)
         if self.reset_error is not None:
             checked["reset_error"] = check_number("reset_error", self.reset_error, maximum=1)
+        if self.coherent_noise is not None:
+            checked["coherent_noise"] = check_number("coherent_noise", self.coherent_noise)
         if isinstance(self.layout, Layout) and twirls_gates(self.options):
             # Gate twirling takes no delays, so it cannot repeat a layout's timing.
             checked["layout"] = Layout(self.layout, 0.0, self.layout.purified, self.layout.reset)

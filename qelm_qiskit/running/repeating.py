@@ -66,6 +66,7 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
         "initial_layout": record.initial_layout,
         "reset": record.reset or "reset",
         "reset_error": None if isinstance(record.reset_error, str) else record.reset_error or None,
+        "coherent_noise": record.coherent_noise,
         "options": thawed(record.options) or None,
     }
     if record.backend_kind == "snapshot" and record.reset_error == 0:

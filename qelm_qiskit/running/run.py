@@ -35,6 +35,7 @@ def run(
     pass_manager: PassManager | None = None,
     copies: int | str = 1,
     reset_error: float | None = None,
+    coherent_noise: float | None = None,
     reset: str | None = None,
     folder: PathLike | None = None,
     max_seconds: float = 60,
@@ -65,8 +66,10 @@ def run(
             qubits, its gates run there as they are.
         copies: How many disjoint copies share the shots on a device, or `"max"`.
         reset_error: The chance that a simulated reset leaves its qubit in 1. A device resets by
-            measuring and flipping, so a fake backend's default is each qubit's readout error.
-            An `AerSimulator` gets none by default.
+            measuring and flipping, so a fake backend's default is each qubit's readout error
+            for the state that it was in. An `AerSimulator` gets none by default.
+        coherent_noise: Adds static ZZ and detuning to a fake backend. This frequency, in hertz, is
+            the spread of the detunings, and the ZZ of each link for which the snapshot lists none.
         reset: The device's instruction for a reset. The default is the one that `layout` was
             used with, or else the faster `"reset_2"` where the device has it.
         folder: Makes this `submit` and then `collect`, so that calling it again finishes an
@@ -81,6 +84,8 @@ def run(
     if folder is not None:
         if sampler is not None:
             raise ValueError("folder needs backend= alone, got a sampler too. Pass options=.")
+        if coherent_noise is not None:
+            raise ValueError(f"coherent_noise needs a run without folder=, got {folder}.")
         submit(
             reservoir,
             states,
@@ -110,6 +115,7 @@ def run(
         copies=copies,
         reset=reset,
         reset_error=reset_error,
+        coherent_noise=coherent_noise,
         options=options,
     )
     return run_on(resolve_local(backend, sampler, settings), request)
@@ -122,7 +128,7 @@ def run_on(runner: Runner, request: Request) -> Dataset:
     record, flips, setup = arranged.record(), arranged.flips(), arranged.setup()
     known: dict[str, Any] = {"states": request.states, "recipe": request.recipe()}
     tables = arranged.measure()
-    record = replace(record, time=now())
+    record = replace(record, time=now(), truncation=arranged.runner.truncation)
     if setup:
         return setup.dataset(tables, record, **known)
     return pooled_dataset(tables, flips, record, **known)

@@ -1,6 +1,5 @@
 """Runs on Aer: exact probabilities where they can be had, and otherwise shot by shot."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import NoReturn
 
@@ -22,6 +21,10 @@ from qelm_qiskit.support.checks import MAX_BYTES, Array
 from qelm_qiskit.support.routes import Route, cheapest
 
 _STRUCTURE = {"barrier", "delay", "measure", "reset", "store", "kraus", *CONTROL_FLOW_OP_NAMES}
+
+
+# A circuit in a simulator's gates, with its resets' errors, and what adds all other noise.
+Model = tuple[QuantumCircuit, NoisySimulator]
 
 
 def run_on_aer(
@@ -49,11 +52,11 @@ def simulator_route(
 
 def simulator_model(
     circuit: QuantumCircuit, simulator: AerSimulator, reset_error: float | None
-) -> tuple[QuantumCircuit, NoisySimulator]:
+) -> Model:
     """Return a circuit in a simulator's gates and with its resets' errors, and that simulator."""
     circuit = to_simulator_basis(circuit, simulator)
     if reset_error:
-        circuit = with_reset_errors(circuit, [reset_error] * circuit.num_qubits)
+        circuit = with_reset_errors(circuit, np.full((circuit.num_qubits, 2), reset_error))
     return circuit, NoisySimulator(simulator)
 
 
@@ -69,19 +72,28 @@ def to_simulator_basis(circuit: QuantumCircuit, simulator: AerSimulator) -> Quan
     return translated(circuit, target)
 
 
-def with_reset_errors(circuit: QuantumCircuit, errors: Sequence[float]) -> QuantumCircuit:
-    """Follow each reset with a random bit flip, since Aer's own resets are perfect."""
+def with_reset_errors(circuit: QuantumCircuit, errors: Array) -> QuantumCircuit:
+    """Let resets fail, since Aer's own are perfect.
+
+    `errors[qubit]` holds the chances that it is left in 1 if it was in 0, and if it was in 1.
+    """
     noisy = circuit.copy_empty_like()
     for instruction, qubits in located(circuit):
         if instruction.is_control_flow():
-            own, operation = [errors[qubit] for qubit in qubits], instruction.operation
+            own, operation = errors[list(qubits)], instruction.operation
             blocks = [with_reset_errors(block, own) for block in operation.blocks]
             instruction = instruction.replace(operation.replace_blocks(blocks))
-        noisy.append(instruction)
-        if instruction.name == "reset" and (error := errors[qubits[0]]):
-            # Inside a branch, Aer takes Kraus operators but not its own errors.
-            flip = Kraus([np.sqrt(1 - error) * np.eye(2), np.sqrt(error) * np.eye(2)[::-1]])
-            noisy.append(flip.to_instruction(), qubits)
+        if instruction.name != "reset" or not (chances := errors[qubits[0]]).any():
+            noisy.append(instruction)
+            continue
+        if chances[0] == chances[1]:  # The qubit's past then ends here, which saves much work.
+            noisy.append(instruction)
+            kraus = [np.sqrt(1 - chances[0]) * np.eye(2), np.sqrt(chances[0]) * np.eye(2)[::-1]]
+        else:
+            amplitudes = np.sqrt([1 - chances, chances])
+            kraus = list(np.eye(4).reshape(4, 2, 2) * amplitudes)
+        # Inside a branch, Aer takes Kraus operators but not its own errors.
+        noisy.append(Kraus(kraus).to_instruction(), qubits)
     return noisy
 
 

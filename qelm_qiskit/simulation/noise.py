@@ -55,13 +55,18 @@ class NoisySimulator:
             if kind is not None and kind not in self._channels
         }
         if new:
-            probes, analyses = zip(*(_probe(*entry) for entry in new.values()), strict=True)
-            results = self.run(list(probes), "density_matrix", shots=1).results
-            for kind, analyse, result in zip(new, analyses, results, strict=True):
-                self._channels[kind] = analyse(np.asarray(result.data.density_matrix))
+            self._channels.update(zip(new, self._find_channels(list(new.values())), strict=True))
         return [
             np.eye(4 ** len(qubits)) if kind is None else self._channels[kind]
             for kind, (_, qubits) in zip(kinds, instructions, strict=True)
+        ]
+
+    def _find_channels(self, instructions: Sequence[Located]) -> list[Array]:
+        probes, analyses = zip(*(_probe(*entry) for entry in instructions), strict=True)
+        results = self.run(list(probes), "density_matrix", shots=1).results
+        return [
+            analyse(np.asarray(result.data.density_matrix))
+            for analyse, result in zip(analyses, results, strict=True)
         ]
 
     @cached_property

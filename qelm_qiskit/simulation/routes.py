@@ -46,7 +46,7 @@ class CircuitSimulation:
         self, experiment: Rows, circuit: QuantumCircuit, simulator: NoisySimulator
     ) -> None:
         self._experiment, self._circuit, self._simulator = experiment, circuit, simulator
-        self._readings, before = _split_off_outcomes(circuit, experiment.reservoir.num_bits)
+        self._readings, before = split_off_outcomes(circuit, experiment.reservoir.num_bits)
         self._measured = [qubit for _, (qubit,) in self._readings]
         self._cone = light_cone(before, self._measured)
         self.branches = any(i.is_control_flow() or i.name == "store" for i, _ in self._cone)
@@ -63,7 +63,7 @@ class CircuitSimulation:
         return routes if shots is None else [*routes, self._sampling(shots, rng)]
 
     def _network(self) -> Route[Iterator[Array]]:
-        instructions = self._with_measurement_noise()
+        instructions = with_measurement_noise(self._cone + self._readings)
         readers = {q: self._simulator.confusion(q) @ TO_PROBABILITIES for q in self._measured}
         values = self._experiment.values(self._circuit)
         name, seconds, num_bytes, plan = transfer_route(
@@ -84,7 +84,7 @@ class CircuitSimulation:
         dephasing = pauli_error([("I", 0.5), ("Z", 0.5)]).to_instruction()
         circuit, values = self._as_circuit(
             CircuitInstruction(dephasing, entry.qubits) if entry.name == "measure" else entry
-            for entry, _ in self._with_measurement_noise()
+            for entry, _ in with_measurement_noise(self._cone + self._readings)
         )
         circuit = bindable_circuit(circuit)
         circuit.save_probabilities(self._measured)
@@ -137,16 +137,6 @@ class CircuitSimulation:
         passes = sum(max(1, 2 ** len(qubits) // 4) for _, qubits in self._cone + self._readings)
         return passes * (_SECONDS_PER_GATE + amplitudes * _SECONDS_PER_AMPLITUDE)
 
-    def _with_measurement_noise(self) -> list[Located]:
-        """Return the light cone with each measurement's errors, which Aer applies before it."""
-        instructions = []
-        for instruction, qubits in self._cone + self._readings:
-            if instruction.name == "measure":
-                noise = CircuitInstruction(_MEASUREMENT_NOISE, instruction.qubits)
-                instructions.append((noise, qubits))
-            instructions.append((instruction, qubits))
-        return instructions
-
     def _as_circuit(
         self, instructions: Iterable[CircuitInstruction]
     ) -> tuple[QuantumCircuit, Array]:
@@ -159,7 +149,17 @@ class CircuitSimulation:
         return circuit, values
 
 
-def _split_off_outcomes(
+def with_measurement_noise(instructions: Iterable[Located]) -> list[Located]:
+    """Add each measurement's errors, which Aer applies before it."""
+    noisy = []
+    for instruction, qubits in instructions:
+        if instruction.name == "measure":
+            noisy.append((CircuitInstruction(_MEASUREMENT_NOISE, instruction.qubits), qubits))
+        noisy.append((instruction, qubits))
+    return noisy
+
+
+def split_off_outcomes(
     circuit: QuantumCircuit, num_bits: int
 ) -> tuple[list[Located], list[Located]]:
     """Return the measurement of each bit of an outcome, and what comes before those."""

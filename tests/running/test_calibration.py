@@ -82,12 +82,18 @@ def test_flips_include_what_a_noise_model_does_to_rotations_and_resets(route):
 
 def test_flips_follow_the_devices_error_rates_over_all_copies():
     backend = FakeGuadalupeV2()
-    data = qelm.run(RESERVOIR, own_circuit(), shots=100, backend=backend, copies=2, seed=1)
-    sx, readout = (
-        np.array([backend.target[name][copy[:1]].error for copy in data.layout])
-        for name in ("sx", "measure")
+    step = QuantumCircuit(2)
+    step.swap(0, 1)
+    step.ry(1.0, 0)
+    reservoir = qelm.Reservoir(step, injections=2)
+    data = qelm.run(reservoir, own_circuit(), shots=100, backend=backend, copies=2, seed=1)
+    sx = np.array([backend.target["sx"][copy[:1]].error for copy in data.layout])
+    up, down = (
+        np.array([backend.properties().qubit_property(copy[0], name)[0] for copy in data.layout])
+        for name in ("prob_meas1_prep0", "prob_meas0_prep1")
     )
-    lengths = np.array([(1 - 2 * sx) ** 2, (1 - 2 * sx) ** 2 * (1 - 2 * readout)])
+    reset = up * np.cos(0.5) ** 2 + down * np.sin(0.5) ** 2
+    lengths = np.array([(1 - 2 * sx) ** 2, (1 - 2 * sx) ** 2 * (1 - 2 * reset)])
     np.testing.assert_allclose(data.calibration.flips[:, 0], (1 - lengths.mean(axis=1)) / 2)
     assert (data.calibration.copy_counts.sum(axis=0) == data.calibration.counts).all()
 

@@ -18,9 +18,10 @@ from qiskit_ibm_runtime.fake_provider import FakeBerlin, FakeFez, FakeManilaV2, 
 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.experiment import Experiment
+from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.placement.placing import place
 from qelm_qiskit.simulation.aer import to_simulator_basis
-from qelm_qiskit.simulation.device_noise import device_simulator
+from qelm_qiskit.simulation.device_noise import device_model
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.simulation.routes import CircuitSimulation
 from tests import oracle
@@ -29,6 +30,18 @@ from tests import oracle
 @pytest.fixture(scope="module")
 def fez():
     return FakeFez()
+
+
+def misread(backend, qubit):
+    listed = backend.properties().qubit_property(qubit)
+    return listed["prob_meas1_prep0"][0], listed["prob_meas0_prep1"][0]
+
+
+def with_mean_readout_errors(backend):
+    """Aer's own model knows only the mean of the two."""
+    assert backend.target  # It is built from the properties, on first use.
+    backend.properties = lambda: None
+    return backend
 
 
 @pytest.mark.parametrize("device", [FakeManilaV2, FakeFez])
@@ -42,7 +55,7 @@ def test_counts_match_the_runtimes_local_mode(device):
     circuit = place(experiment, backend).circuit()
     sampler = RuntimeSampler(backend, {"simulator": {"seed_simulator": 5}})
     bits = sampler.run([(circuit, experiment.values(circuit))], shots=50_000).result()[0].data.meas
-    counts = qelm.Dataset(bits).counts
+    counts, backend = qelm.Dataset(bits).counts, with_mean_readout_errors(backend)
     ours = qelm.run(reservoir, states, shots=None, backend=backend, reset_error=0)
     assert oracle.chi_squared_p(counts, ours.frequencies) > 1e-3
     assert oracle.chi_squared_p(counts, oracle.probabilities(reservoir, states)) < 1e-9
@@ -51,8 +64,9 @@ def test_counts_match_the_runtimes_local_mode(device):
 def test_a_simulator_made_from_a_device_agrees_with_the_device():
     backend, reservoir = FakeManilaV2(), qelm.random_reservoir(2, injections=2, seed=1)
     states = qelm.random_states(3, seed=2)
-    ours = qelm.run(reservoir, states, shots=None, backend=backend, reset_error=0)
     theirs = qelm.run(reservoir, states, shots=None, backend=AerSimulator.from_backend(backend))
+    with_mean_readout_errors(backend)
+    ours = qelm.run(reservoir, states, shots=None, backend=backend, reset_error=0)
     assert theirs.layout == ours.layout
     np.testing.assert_allclose(theirs.frequencies, ours.frequencies, atol=1e-10)
 
@@ -63,20 +77,21 @@ def test_nodes_decay_while_they_wait_through_resets():
     reservoir = qelm.Reservoir(step, injections=2, measure="nodes")
     data = qelm.run(reservoir, ["0"], shots=None, backend=backend, layout=[0, 1])
     decayed = 1 - np.exp(-backend.target["reset"][0,].duration / backend.qubit_properties(1).t1)
-    error = backend.target["measure"][1,].error
-    assert data.frequencies[0, 1] == pytest.approx(error + (1 - 2 * error) * decayed, abs=0.002)
+    up, down = misread(backend, 1)
+    assert data.frequencies[0, 1] == pytest.approx(up + (1 - up - down) * decayed, abs=0.002)
 
 
-def test_the_reset_error_defaults_to_the_readout_error_and_can_be_set():
+def test_a_reset_fails_with_the_readout_error_of_its_state_unless_its_error_is_set():
     backend, reservoir = FakeManilaV2(), qelm.Reservoir(QuantumCircuit(2), injections=2)
-    error = backend.target["measure"][0,].error
+    up, down = misread(backend, 0)
 
-    def input_reads_one(**options):
-        return qelm.run(reservoir, ["0"], shots=None, **options).frequencies[0, 2:].sum()
+    def input_reads_one(state="0", **options):
+        return qelm.run(reservoir, [state], shots=None, **options).frequencies[0, 2:].sum()
 
-    for given, flip in [(None, error), (0, 0), (0.2, 0.2)]:
-        found = input_reads_one(backend=backend, layout=[0, 1], reset_error=given)
-        assert found == pytest.approx(error + (1 - 2 * error) * flip, abs=0.001)
+    for given, from_zero, from_one in [(None, up, down), (0, 0, 0), (0.2, 0.2, 0.2)]:
+        for state, one in [("0", from_zero), ("1", 1 - from_one)]:
+            found = input_reads_one(state, backend=backend, layout=[0, 1], reset_error=given)
+            assert found == pytest.approx(up + (1 - up - down) * one, abs=0.002)
     assert input_reads_one(backend=AerSimulator(), reset_error=0.2) == pytest.approx(0.2)
 
 
@@ -137,10 +152,23 @@ def test_the_network_of_channels_matches_aers_density_matrix(reservoir, inputs, 
     else:
         backend = fez if device == "fez" else GenericBackendV2(6, ["ecr", "rz", "sx", "x"], seed=1)
         (copy,) = place(experiment, backend).copies
-        circuit, simulator = copy.circuit, device_simulator(copy.target)
+        circuit, own = device_model(copy, backend, None)
+        simulator = NoisySimulator(AerSimulator(noise_model=own.noise_model))
     routes = CircuitSimulation(experiment, circuit, simulator).routes(None, np.random.default_rng())
     whole, network = (route.compute() for route in routes)
     np.testing.assert_allclose(network, whole, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("device", [FakeFez, FakeManilaV2])
+def test_a_devices_channels_are_those_of_aers_model(device):
+    backend, reservoir = device(), qelm.random_reservoir(2, injections=2, seed=1)
+    (copy,) = place(Experiment(reservoir, own_inputs(1)), backend).copies
+    _, own = device_model(copy, backend, None)
+    aers = NoisySimulator(AerSimulator(noise_model=own.noise_model))
+    gates = [entry for entry in located(copy.circuit) if entry[0].name not in ("barrier", "reset")]
+    # Aer leaves out the least likely of a gate's hundred or so errors.
+    for found, expected in zip(own.channels(gates), aers.channels(gates), strict=True):
+        np.testing.assert_allclose(found, expected, atol=1e-8)
 
 
 def test_a_changed_target_gets_a_new_noise_model():
@@ -159,7 +187,7 @@ def test_a_changed_target_gets_a_new_noise_model():
     def change_a_qubit(target):
         target.qubit_properties = [QubitProperties(2e-5, 1e-5, 5e9)] * 5
 
-    before = run_on(backend)
+    before = run_on(with_mean_readout_errors(backend))
     for change in (change_a_gate, change_the_readout, change_a_qubit):
         change(backend.target)
         after = run_on(backend)
