@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from qelm_qiskit import __version__
-from qelm_qiskit.cli import analysis, demo, estimate, hardware, info, paper, run
+from qelm_qiskit.cli import analysis, demo, estimate, hardware, info, paper, run, smoke
 from qelm_qiskit.cli.outputs import with_flags
 
 
@@ -43,6 +43,6 @@ def main() -> None:
     """
 
 
-for _module in (demo, estimate, run, analysis, hardware, info, paper):
+for _module in (demo, estimate, run, analysis, hardware, smoke, info, paper):
     for _command in _module.COMMANDS:
         main.add_command(_command)

@@ -25,7 +25,7 @@ from qelm_qiskit.cli.outputs import (
     with_flags,
 )
 
-_backend_option = click.option(
+backend_option = click.option(
     "--backend",
     required=True,
     metavar="NAME",
@@ -45,11 +45,11 @@ _RUNTIME_OPTIONS = [
     ),
 ]
 _folder_argument = click.argument("folder", type=FOLDER)
-_account_option = click.option(
+account_option = click.option(
     "--account", metavar="NAME", help="The name of a saved account.  [default: the default one]"
 )
-runtime_options = option_group(*_RUNTIME_OPTIONS, _account_option)
-_device_options = option_group(_backend_option, runtime_options)
+runtime_options = option_group(*_RUNTIME_OPTIONS, account_option)
+_device_options = option_group(backend_option, runtime_options)
 
 
 @click.command(epilog="Example: qelm plan --backend fake_fez --injections 2 --states 300")
@@ -112,7 +112,7 @@ def submit(folder: Path, max_seconds: float, force: bool, as_json: bool, **optio
 @click.option("--timeout", type=float, help="Seconds to wait; 0 looks once.  [default: no limit]")
 @click.option("--partial", is_flag=True, help="Accept what did finish, with fewer shots.")
 @click.option("--resubmit", is_flag=True, help="Send failed and unsent jobs. Costs device time.")
-@_account_option
+@account_option
 @force_option
 @json_option
 def collect(
@@ -150,7 +150,7 @@ def collect(
 
 @click.command(epilog="Example: qelm status run1")
 @_folder_argument
-@_account_option
+@account_option
 @json_option
 def status(folder: Path, account: str | None, as_json: bool) -> None:
     """List the jobs of FOLDER and their states."""
@@ -159,7 +159,7 @@ def status(folder: Path, account: str | None, as_json: bool) -> None:
 
 @click.command(epilog="Example: qelm cancel run1")
 @_folder_argument
-@_account_option
+@account_option
 @json_option
 def cancel(folder: Path, account: str | None, as_json: bool) -> None:
     """Cancel the unfinished jobs of FOLDER."""

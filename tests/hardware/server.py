@@ -68,7 +68,8 @@ class Server(ThreadingHTTPServer):
         jobs: Every job that was accepted.
         posts: How many submissions arrived, refused ones too.
         on_submit: What happens to the next submissions: (accept it?, HTTP code or None to hang up).
-        new_status: The status of a new job.
+        new_status: The status of a new job, and `new_reason` the reason for it.
+        fault: Changes each circuit before it runs.
         hidden_searches: How many searches miss a new job.
         broken: Maps a part of a path to the HTTP code that it gets.
         calibrate: Changes a device's properties before they are served.
@@ -88,6 +89,7 @@ class Server(ThreadingHTTPServer):
         self.jobs, self.posts, self.requests, self.on_submit = [], 0, 0, deque()
         self.new_status, self.hidden_searches, self.broken = "Completed", 0, {}
         self.calibrate = lambda properties: None
+        self.new_reason, self.fault = None, lambda circuit: circuit
         self.limits, self.bill, self.accounting, self.mocks = {}, 3, "complete", {INSTANCE}
 
     def billed(self, job):
@@ -162,7 +164,9 @@ class Server(ThreadingHTTPServer):
         accept, code = self.on_submit.popleft() if self.on_submit else (True, 200)
         if not accept:
             return code, {"errors": "Refused."}
-        job = Job(f"job{len(self.jobs)}", request, self.new_status, instance=instance)
+        job = Job(
+            f"job{len(self.jobs)}", request, self.new_status, self.new_reason, instance=instance
+        )
         job.hidden_searches = self.hidden_searches
         self.jobs.append(job)
         return code, {"id": job.id, "backend": request["backend"]} if code == 200 else {}
@@ -189,7 +193,9 @@ class Server(ThreadingHTTPServer):
         if job.status != "Completed":
             return 200, "The log of a failed job."
         if job.result is None:
-            job.result = _execute(job, np.random.default_rng(int(job.id.removeprefix("job"))))
+            job.result = _execute(
+                job, np.random.default_rng(int(job.id.removeprefix("job"))), self.fault
+            )
         return 200, job.result
 
 
@@ -224,7 +230,7 @@ def _snapshot(name, attribute):
     return json.loads(Path(kind.dirname, getattr(kind, attribute)).read_text())
 
 
-def _execute(job, rng):
+def _execute(job, rng, fault):
     program, data = job.program, []
     for item in program.items:
         circuit = item.circuit.copy_empty_like()
@@ -241,7 +247,7 @@ def _execute(job, rng):
             arrays, values = {}, item.circuit_arguments
         options = {"backend_options": {"method": "density_matrix"}}
         sampler = SamplerV2(seed=int(rng.integers(2**31)), options=options)
-        bits = sampler.run([(circuit, values)], shots=program.shots).result()[0].data
+        bits = sampler.run([(fault(circuit), values)], shots=program.shots).result()[0].data
         arrays |= {name: array.to_bool_array(order="little") for name, array in bits.items()}
         results = {k: CompressedTensorModel.from_numpy(v).model_dump() for k, v in arrays.items()}
         data.append({"results": results, "metadata": {}})
