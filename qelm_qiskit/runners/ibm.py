@@ -1,9 +1,8 @@
 """A real IBM device. Its jobs are sent and collected through a folder, by `hardware`."""
 
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import numpy as np
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
@@ -16,7 +15,7 @@ from qelm_qiskit.runners.flips import (
 from qelm_qiskit.runners.kinds import calibration_date, is_ibm
 from qelm_qiskit.runners.runner import Part, Runner
 from qelm_qiskit.runners.settings import DeviceSettings
-from qelm_qiskit.support.checks import Array, Seed
+from qelm_qiskit.support.checks import Seed
 
 
 class IBMRunner(Runner):
@@ -52,15 +51,6 @@ class IBMRunner(Runner):
     def measure(self, parts: Sequence[Part], shots: int | None, seed: Seed) -> NoReturn:
         """Refuse, since counts that only this process holds could be lost."""
         refuse_without_folder(self.name)
-
-    def _reset_errors(self, experiment: Any, copy: Copy | None) -> Array:
-        """A reset measures and flips, so it leaves a 1 where it misreads a 0."""
-        assert copy is not None
-        with plain_errors(self.backend.service):
-            properties = self.backend.properties()
-        inputs = copy.qubits[: experiment.reservoir.num_inputs]
-        listed = [properties.qubit_property(qubit) for qubit in inputs]
-        return np.array([own.get("prob_meas1_prep0", [0.0])[0] for own in listed])
 
     def _lengths(self, experiment: Experiment, copy: Copy | None) -> Lengths:
         assert copy is not None

@@ -166,11 +166,8 @@ class Runner(ABC):
         errors = np.zeros((len(copies), experiment.reservoir.num_inputs))
         if self.noisy and experiment.reservoir.injections > 1:
             for row, copy in zip(errors, copies, strict=True):
-                row[:] = self._reset_errors(experiment, copy)
+                row[:] = (1 - self._lengths(experiment, copy).reset) / 2
         return errors.clip(0, 1)
-
-    def _reset_errors(self, experiment: Any, copy: Copy | None) -> Array | float:
-        return (1 - self._lengths(experiment, copy).reset) / 2
 
     def _default_reset(self, injections: int) -> str:
         """Return the reset that the layout was used with, or else the device's faster one."""

@@ -172,5 +172,6 @@ def test_reset_errors_are_recorded_for_two_injections(backend, error):
         return data.reset_errors.item(), data.layout
 
     found, layout = recorded(2)
-    assert found == pytest.approx(error or FakeManilaV2().target["measure"][layout[:1]].error)
+    misread = error or FakeManilaV2().properties().qubit_property(layout[0], "prob_meas1_prep0")[0]
+    assert found == pytest.approx(misread)
     assert recorded(1)[0] == 0
