@@ -215,6 +215,7 @@ def _joined_record(parts: Sequence[Dataset], runs: Sequence[Dataset]) -> Provena
         executions=sum(filter(None, executions)) if all(executions) else None,
         job_ids=tuple(dict.fromkeys(job for r in records for job in r.job_ids or ())) or None,
         joined_runs=tuple(key for run in runs for key in _run_keys(run)),
+        truncation=max((r.truncation for r in records if r.truncation is not None), default=None),
         time=max(record.time for record in records),
     )
 

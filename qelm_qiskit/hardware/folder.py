@@ -89,6 +89,12 @@ class Folder:
         write_archive(self._counts_file(share, job_id), "Counts", header, {"counts": counts})
         share.note(job_id, COLLECTED)
 
+    def write_truncation(self, share: float) -> None:
+        """Add to the record what a simulation dropped. The caller holds the lock."""
+        record = replace(self.manifest.provenance, truncation=share)
+        self.manifest = replace(self.manifest, provenance=record)
+        self.manifest.save(self.path / _EXPERIMENT)
+
     def write_properties(self, job_id: str, properties: dict[str, Any]) -> None:
         """Store the device's error rates as they were when a job ran."""
         with atomic_write(self.path / _PROPERTIES / f"{quote(job_id, safe='')}.json") as file:

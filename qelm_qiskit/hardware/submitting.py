@@ -210,4 +210,7 @@ def _arrange_as_stored(request: Request, runner: Runner, manifest: Manifest) -> 
 def _simulate(folder: Folder, arranged: Arrangement) -> None:
     (share,) = folder.read_shares()
     if not share.finished:
-        folder.write_counts(share, SIMULATION, np.concatenate(arranged.measure(), axis=1), now())
+        counts = np.concatenate(arranged.measure(), axis=1)
+        if arranged.runner.truncation is not None:
+            folder.write_truncation(arranged.runner.truncation)
+        folder.write_counts(share, SIMULATION, counts, now())

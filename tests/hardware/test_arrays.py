@@ -144,3 +144,15 @@ def test_pure_states_run_on_the_layout_of_mixed_ones(folder):
     array, arguments = qelm.reservoir_array(1), {"shots": 4, "backend": "fake_manila"}
     layout = qelm.plan(array, qelm.random_states(1, seed=1), **arguments).layout
     assert qelm.run(array, ["0"], layout=layout, folder=folder, **arguments).layout == layout
+
+
+def test_a_folder_records_what_its_simulation_dropped(folder):
+    chain = QuantumCircuit(12)
+    for _ in range(2):
+        chain.rx(0.7, range(12))
+        for qubit in range(11):
+            chain.rzz(0.7, qubit, qubit + 1)
+    run = (qelm.reservoir_array(12), qelm.Preparation(chain, range(12)))
+    arguments = {"shots": 4, "backend": "fake_guadalupe", "seed": 1}
+    dropped = qelm.run(*run, folder=folder, **arguments).provenance.truncation
+    assert dropped == qelm.run(*run, **arguments).provenance.truncation > 0
