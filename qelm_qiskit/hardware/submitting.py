@@ -130,7 +130,10 @@ def submit(
             else:
                 tracker = Tracker(stored, device.service)
                 missing = uploads.find_missing(tracker, resubmit=False)
-                allowed = budget.divide(budget.estimates_of(stored, missing), max_seconds)
+                estimates = budget.estimates_of(stored, missing)
+                allowed = budget.divide(estimates, max_seconds)
+                if arranged is None:  # A new run has had its warning.
+                    budget.warn_if_tight(estimates, max_seconds)
                 for share, seconds in zip(missing, allowed, strict=True):
                     share.time_limit = min(seconds, stored.manifest.time_limits[share.index])
                 uploads.send(tracker, missing, device, mode)
