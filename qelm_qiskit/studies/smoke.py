@@ -28,7 +28,7 @@ OK, FAILED, OPEN = "ok", "FAILED", "not checked"
 
 _SECONDS, _BITS_BUDGET, _PURITY_BUDGET = 10, 7, 16
 # The device time of one input row, so that a slow device gets fewer shots and costs the same.
-_BITS_ROW_SECONDS, _PURITY_ROW_SECONDS = 0.08, 0.3
+_BITS_ROW_SECONDS, _PURITY_ROW_SECONDS = 0.08, 1.0
 _MOST_SHOTS = 4000
 # No reversal or shift of this pattern equals it, so rows that return out of order show.
 _BITS = np.array([1, 1, 0, 1, 0, 0])

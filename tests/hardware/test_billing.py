@@ -91,8 +91,8 @@ def test_an_estimate_checks_all_its_measurements_before_sending_any(server, devi
         targets = [qelm.purity, "Z"]
         return qelm.estimate(circuit, targets, shots=500, backend=device, folder=folder, **settings)
 
-    server.limits[INSTANCE] = 5
-    with pytest.raises(ValueError, match="quota has 5 s left"):
+    server.limits[INSTANCE] = 4  # Either measurement alone would fit.
+    with pytest.raises(ValueError, match="quota has 4 s left"):
         estimate()
     with pytest.raises(ValueError, match="max_seconds is 5"):
         estimate(max_seconds=5)
