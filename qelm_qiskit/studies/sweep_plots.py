@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from qelm_qiskit.plots import GUIDE_STYLE
+from qelm_qiskit.plots.style import GUIDE_STYLE
 from qelm_qiskit.support.checks import check_choice, check_number, check_type, describe
 
 _COORDINATES = ("reservoir", "injections", "shots", "train_size", "method", "target")

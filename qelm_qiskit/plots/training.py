@@ -1,4 +1,4 @@
-"""Plots. Each function draws on the axes that it is given, or on the current ones."""
+"""Pictures of how well a readout was trained."""
 
 from typing import Any
 
@@ -6,10 +6,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
+from qelm_qiskit.plots.style import GUIDE_STYLE
 from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.support.checks import check_real_array
-
-GUIDE_STYLE: dict[str, Any] = {"color": "0.45", "linestyle": "--", "linewidth": 1, "zorder": 0}
 
 
 def plot_predictions(
