@@ -41,7 +41,9 @@ _RUNTIME_OPTIONS = [
         help='Other sampler options, such as \'{"execution": {"rep_delay": 0.0005}}\'.',
     ),
     click.option(
-        "--reset", metavar="NAME", help="The reset instruction.  [default: reset_2 where it exists]"
+        "--reset",
+        metavar="NAME",
+        help="The reset, or none for fresh qubits.  [default: reset_2 where it exists]",
     ),
 ]
 _folder_argument = click.argument("folder", type=FOLDER)

@@ -242,7 +242,8 @@ def plan(
         copies: How many disjoint copies share the shots, or `"max"`.
         options: The runtime's sampler options, as a dictionary or `SamplerOptions`.
         reset: The device's instruction for a reset. The default is the one that `layout` was
-            used with, or else the faster `"reset_2"` where the device has it.
+            used with, or else the faster `"reset_2"` where the device has it. With `"none"`, the
+            default on a device without a reset, each injection gets fresh qubits.
 
     Raises:
         ValueError: If the device or the service could not run it.

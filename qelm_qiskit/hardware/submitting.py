@@ -76,7 +76,8 @@ def submit(
         copies: How many disjoint copies share the shots, or `"max"`.
         options: The runtime's sampler options, as a dictionary or `SamplerOptions`.
         reset: The device's instruction for a reset. The default is the one that `layout` was
-            used with, or else the faster `"reset_2"` where the device has it.
+            used with, or else the faster `"reset_2"` where the device has it. With `"none"`, the
+            default on a device without a reset, each injection gets fresh qubits.
         reset_error: For a fake backend, as in `run`.
         mode: A `Batch` or `Session` on `backend`. The default is job mode, also inside a
             `with` block of either.

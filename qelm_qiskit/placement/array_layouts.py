@@ -64,7 +64,7 @@ def _search(
     """Try the plans that keep the source's links, and only then move inputs out to their blocks."""
     general, ready_made = Search(Footprint(array, chip), sources, chip), is_ready_made(array)
     chosen: list[Choice] = []
-    if general.largest.width + array.num_nodes > len(chip.usable):
+    if general.largest.width + general.footprint.num_nodes > len(chip.usable):
         return general, chosen
     for compact in (False, True):
         searches = []
@@ -95,7 +95,8 @@ def _fitting_inputs(array: ReservoirArray, sources: Sequence[Source], chip: Chip
     def too_many(count: int) -> bool:
         last = [block.circuit for block in array.last_blocks[:count]]
         fewer = ReservoirArray(array.blocks[:count], last_steps=last)
-        taps = sum(array.inputs[:count], ())
+        starts = range(0, len(sources[0].drafts[0].fed), array.num_inputs)  # Of each copy.
+        taps = [start + tap for start in starts for own in array.inputs[:count] for tap in own]
         cut = [
             Source(
                 tuple(replace(d, fed=tuple(d.fed[tap] for tap in taps)) for d in source.drafts),
@@ -112,7 +113,7 @@ def _fitting_inputs(array: ReservoirArray, sources: Sequence[Source], chip: Chip
 def _plans(array: ReservoirArray, draft: Draft, chip: Chip, ready_made: bool) -> Iterator[_Plan]:
     """Yield ways to serve the tapped qubits, each for a guess at which have a free neighbour."""
     yield _Plan(array, draft, draft.fed, 0)
-    if not array.num_nodes or len(array.blocks) < array.num_inputs:
+    if not array.num_nodes or len(array.blocks) < len(draft.fed):
         return
     graph = link_graph(draft.links, draft.circuit.num_qubits)
     hops = rustworkx.distance_matrix(graph, null_value=np.inf)

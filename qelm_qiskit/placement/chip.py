@@ -16,6 +16,8 @@ from qelm_qiskit.support.checks import Array
 
 Qubits = tuple[int, ...]
 
+# In place of the name of a reset: each injection gets fresh qubits.
+NO_RESET = "none"
 _NOT_GATES = {"measure", "reset", "delay", "global_phase"}
 # Calibration reports a broken link with an error of 1. Nothing useful survives one this bad.
 _BROKEN = 0.5
@@ -39,8 +41,13 @@ def linking_gates(target: Target) -> list[str]:
 
 
 def quickest_reset(target: Target) -> str:
-    """Return `"reset_2"`, IBM's reset for the middle of a circuit, if every qubit has it."""
-    everywhere = "reset" in target and target.get("reset_2", {}).keys() >= target["reset"].keys()
+    """Return `"reset_2"`, IBM's reset for the middle of a circuit, if every qubit has it.
+
+    Otherwise it is `"reset"`, or `"none"` for a device without any.
+    """
+    if "reset" not in target:
+        return NO_RESET
+    everywhere = target.get("reset_2", {}).keys() >= target["reset"].keys()
     return "reset_2" if everywhere else "reset"
 
 
@@ -92,7 +99,7 @@ class Chip:
 
     Attributes:
         target: The device's target.
-        reset: The name of the instruction that resets a qubit.
+        reset: The name of the instruction that resets a qubit, or `"none"`.
         gates: The names of its standard gates.
         graph: One node per qubit, and one edge per working link between working qubits.
         usable: The qubits that can be driven and measured.
@@ -228,7 +235,9 @@ class Chip:
         for name in [*self.gates, *sorted(_NOT_GATES.intersection(whole.operation_names))]:
             kept = {
                 qargs and tuple(index[qubit] for qubit in qargs): entry
-                for qargs, entry in whole[self.reset if name == "reset" else name].items()
+                for qargs, entry in whole[
+                    self.reset if name == "reset" and self.reset in whole else name
+                ].items()
                 if qargs is None or (all(q in index for q in qargs) and not _is_broken(entry))
             }
             if kept:

@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.placement.chip import Chip, Qubits, Routes
 from qelm_qiskit.placement.footprint import Footprint
+from qelm_qiskit.placement.fresh import side_by_side
 from qelm_qiskit.placement.pooling import contrast, worth_pooling
 from qelm_qiskit.placement.search import FEW_ANCILLAS, Choice, Search
 from qelm_qiskit.placement.sources import Fit, Source, draft_source
@@ -26,12 +27,14 @@ def choose_layouts(
     layout, so that their runs can be compared. A narrow circuit of the user's `own` gets it too,
     unless another layout needs fewer gates.
     """
-    search, inputs = Search(footprint, sources, chip), footprint.num_inputs
-    largest = search.largest
-    narrow = largest.width <= inputs + max(inputs, FEW_ANCILLAS)
+    search, at_once = Search(footprint, sources, chip), footprint.at_once
+    largest, inputs = search.largest, footprint.num_inputs // at_once
+    narrow = largest.width <= at_once * (inputs + max(inputs, FEW_ANCILLAS))
     chosen: list[Choice] = []
     if narrow and not search.fixed_sites and len(footprint.parts) == 1:
-        chosen = search.pack(_short_chain(inputs, chip), copies, roomy=copies == 1)
+        chosen = search.pack(
+            side_by_side(_short_chain(inputs, chip), at_once), copies, roomy=copies == 1
+        )
     if not chosen or (own and chosen[0].gates > sum(source.unrouted_gates for source in sources)):
         joint = search.pack(largest, copies, roomy=False)
         if not chosen or (len(joint) >= (copies or 1) and joint[0].gates < chosen[0].gates):

@@ -24,8 +24,9 @@ from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.placement.array_layouts import choose_array_layouts
 from qelm_qiskit.placement.bell_blocks import as_laid_out, is_ready_made
-from qelm_qiskit.placement.chip import Chip, Qubits, linking_gates
-from qelm_qiskit.placement.footprint import Footprint
+from qelm_qiskit.placement.chip import NO_RESET, Chip, Qubits, linking_gates
+from qelm_qiskit.placement.footprint import Footprint, rounds_of, sources_at_once
+from qelm_qiskit.placement.fresh import assemble_fresh, side_by_side
 from qelm_qiskit.placement.layouts import (
     check_initial_layout,
     check_layouts,
@@ -58,6 +59,7 @@ class Copy:
 
     Attributes:
         qubits: The physical qubit of each wire: inputs, nodes, ancillas.
+        num_inputs: The input wires. Without resets, each injection has its own.
         target: The device's target cut down to those wires.
         circuit: The experiment on those wires, in native gates, with waits as explicit delays.
         unscheduled: The same without those delays.
@@ -67,6 +69,7 @@ class Copy:
     """
 
     qubits: Qubits
+    num_inputs: int
     target: Target
     circuit: QuantumCircuit
     unscheduled: QuantumCircuit
@@ -84,6 +87,7 @@ class Placement:
 
     experiment: Any
     chip: Chip
+    footprint: Footprint
     copies: tuple[Copy, ...]
     preparation_time: float
     _choose_layouts: Callable[[int | None], list[Qubits]]
@@ -104,7 +108,7 @@ class Placement:
     @property
     def layout(self) -> Layout:
         """The reservoir's physical qubits, as `layout=` takes them."""
-        layouts = tuple(copy.qubits[: self.experiment.reservoir.num_qubits] for copy in self.copies)
+        layouts = tuple(copy.qubits[: self.footprint.num_qubits] for copy in self.copies)
         purified = self.experiment.preparation_kind == "purified"
         qubits = layouts[0] if len(layouts) == 1 else layouts
         return Layout(qubits, self.preparation_time, purified, self.chip.reset)
@@ -125,8 +129,8 @@ class Placement:
     @property
     def node_t2(self) -> float | None:
         """The shortest T2 of any node, or None if the device gives none."""
-        reservoir = self.experiment.reservoir
-        nodes = [copy.qubits[reservoir.num_inputs : reservoir.num_qubits] for copy in self.copies]
+        footprint = self.footprint
+        nodes = [copy.qubits[footprint.num_inputs : footprint.num_qubits] for copy in self.copies]
         shortest = min((float(self.chip.t2[q]) for part in nodes for q in part), default=math.inf)
         return shortest if math.isfinite(shortest) else None
 
@@ -145,7 +149,7 @@ class Placement:
         for index, copy in enumerate(self.copies):
             part = copy.circuit if scheduled else copy.unscheduled
             append_with_fresh_bits(whole, part, copy.qubits, partial(_register_name, copy=index))
-        if self.chip.reset != "reset":
+        if self.chip.reset not in ("reset", NO_RESET):
             reset = self.chip.target.operation_from_name(self.chip.reset)
             for index, entry in enumerate(whole.data):
                 if entry.name == "reset":
@@ -197,7 +201,11 @@ def place_together(
     if isinstance(copies, str) and copies != "max":
         raise ValueError(f"copies must be an integer or 'max', got {describe(copies)}.")
     count = None if copies == "max" else check_integer("copies", copies)
-    resets = {"reset", *(name for name in backend.operation_names if name.startswith("reset"))}
+    resets = {
+        "reset",
+        NO_RESET,
+        *(name for name in backend.operation_names if name.startswith("reset")),
+    }
     check_choice(f"On {backend.name}, reset", reset, sorted(resets))
     if (different := len({experiment.reservoir for experiment in experiments})) != 1:
         raise ValueError(f"experiments must share one reservoir, got {different}.")
@@ -216,22 +224,9 @@ def place_together(
             else each
             for each in experiments
         ]
-    blocks = (
-        {reservoir}
-        if isinstance(reservoir, Reservoir)
-        else {*reservoir.blocks, *reservoir.last_blocks}
-    )
-    circuits = [
-        *(block.circuit for block in blocks),
-        *(each.preparation.circuit for each in experiments),
-    ]
-    resetting = reservoir.injections > 1 or any("reset" in each.count_ops() for each in circuits)
-    if resetting and "reset" not in chip.target:
-        raise ValueError(
-            f"backend must support mid-circuit reset for this experiment, got {backend.name}, "
-            "which does not. Choose another device, or use one injection."
-        )
-    layouts = None if layout is None else check_layouts(layout, reservoir.num_qubits, chip)
+    _check_resets(experiments, chip, backend.name)
+    footprint = Footprint(reservoir, chip)
+    layouts = None if layout is None else check_layouts(layout, footprint.num_qubits, chip)
     if layouts and count not in (1, None, len(layouts)):
         raise ValueError(
             f"layout must hold one list of qubits for each of the {count} copies, "
@@ -247,13 +242,12 @@ def place_together(
             )
         if isinstance(reservoir, Reservoir):
             own = any(each.preparation_kind == "own" for each in experiments)
-            footprint = Footprint(reservoir, chip)
             choose = partial(choose_layouts, footprint, sources, chip, own=own)
             layouts = layouts or choose(count)
         else:
             choose = partial(choose_array_layouts, reservoir, sources, chip)
             layouts = layouts or choose(count)
-            if is_ready_made(reservoir):
+            if is_ready_made(reservoir) and footprint.num_nodes:
                 reservoir = as_laid_out(reservoir, layouts, chip)
             experiments = [
                 ArrayExperiment(reservoir, each.preparation, each.preparation_kind)
@@ -266,12 +260,45 @@ def place_together(
         seconds, pauses = _pauses(parts, footprint, chip, wanted_time)
         return [
             Placement(
-                each, chip, tuple(map(partial(_assemble, each, chip), row, pause)), seconds, choose
+                each,
+                chip,
+                footprint,
+                tuple(map(partial(_assemble, each, footprint, chip), row, pause)),
+                seconds,
+                choose,
             )
             for each, row, pause in zip(experiments, parts, pauses, strict=True)
         ]
     except TranspilerError as error:
         raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
+
+
+def _check_resets(experiments: Sequence[AnyExperiment], chip: Chip, device: str) -> None:
+    """Refuse resets that the device lacks, and more fresh qubits than it has."""
+    reservoir = experiments[0].reservoir
+    at_once = sources_at_once(reservoir, chip)
+    if "reset" not in chip.target:
+        circuits = [block.circuit for block in set().union(*rounds_of(reservoir))]
+        circuits += [each.preparation.circuit for each in experiments]
+        if any("reset" in circuit.count_ops() for circuit in circuits):
+            raise ValueError(
+                f"backend must support mid-circuit reset for a circuit that has one, got {device}, "
+                "which does not. Choose another device."
+            )
+        if reservoir.injections > at_once:
+            raise ValueError(
+                f"reset must be 'none' on {device}, which has no mid-circuit reset, got "
+                f"{chip.reset!r}. Leave it out, and each injection gets fresh qubits."
+            )
+    if at_once == 1:
+        return
+    width = max(without_idle_qubits(each.preparation).circuit.num_qubits for each in experiments)
+    if at_once * width > len(chip.usable):
+        raise ValueError(
+            f"Without a mid-circuit reset, {at_once} injections need {at_once} copies of {width} "
+            f"qubit(s), but {device} has {len(chip.usable)} working qubits. Use fewer injections, "
+            "a narrower circuit, or a device that can reset."
+        )
 
 
 def _draft_sources(
@@ -292,7 +319,11 @@ def _draft_sources(
     array = isinstance(reservoir, ReservoirArray)
     draft = partial(draft_source, gather=not array, line=array and reservoir.num_nodes > 0)
     return [
-        draft(each.preparation, chip, *((pass_manager, initial_layout) if each in own else ()))
+        side_by_side(
+            draft(each.preparation, chip, *((pass_manager, initial_layout) if each in own else ())),
+            sources_at_once(reservoir, chip),
+            each.source_at if isinstance(each, Experiment) else None,
+        )
         for each in experiments
     ]
 
@@ -313,7 +344,10 @@ def _transpile(
         parts.append([])
         for layout, fit in zip(layouts, fit_copies(footprint, source, chip, layouts), strict=True):
             qubits = (*layout, *fit.region[footprint.num_inputs :])
-            wires = experiment.wires_for(len(fit.region))
+            if footprint.at_once > 1:
+                wires = [*range(footprint.num_inputs), *range(footprint.num_qubits, len(qubits))]
+            else:
+                wires = experiment.wires_for(len(fit.region))
             prepare = fit.transpiled(chip, [qubits[wire] for wire in wires])
             added = max(count_links(prepare).total() - source.unrouted_gates, 0)
             gates, routing = steps[layout]
@@ -344,24 +378,32 @@ def _wait(part: _Part, num_inputs: int) -> float:
     return max(duration(between, part.target, part.wires) - duration(inputs, part.target), 0.0)
 
 
-def _assemble(experiment: AnyExperiment, chip: Chip, part: _Part, pause: float) -> Copy:
-    wait = ticks(pause, part.target)
-    if isinstance(experiment, Experiment):
-        circuit = experiment.assemble(part.prepare, part.steps[0][0], wait)
-        digest = circuit_digest(part.steps[0][0])
-    else:
+def _assemble(
+    experiment: AnyExperiment, footprint: Footprint, chip: Chip, part: _Part, pause: float
+) -> Copy:
+    wait, layers = ticks(pause, part.target), []
+    repeated = isinstance(experiment, Experiment) and footprint.at_once == 1
+    digests = [
+        circuit_digest(step) for own in part.steps[: 1 if repeated else None] for step in own
+    ]
+    if isinstance(experiment, ArrayExperiment):
         layers = [to_native(experiment.rotation(i), chip) for i in range(len(part.steps))]
         for layer in layers:  # Adding up phases that hold every parameter would take seconds.
             layer.global_phase = 0
+    if footprint.at_once > 1:
+        circuit = assemble_fresh(footprint, part.prepare, part.wires, layers, part.steps)
+    elif isinstance(experiment, ArrayExperiment):
         circuit = experiment.assemble(part.prepare, layers, part.steps, wait)
-        digest = "".join(circuit_digest(step) for steps in part.steps for step in steps)
+    else:
+        circuit = experiment.assemble(part.prepare, part.steps[0][0], wait)
     return Copy(
         part.qubits,
+        footprint.num_inputs,
         part.target,
         schedule(circuit, part.target),
         circuit,
-        digest,
-        _gate_error(part.prepare, part.target, part.wires),
+        "".join(digests),
+        _gate_error(part.prepare, part.target, part.wires) / footprint.at_once,
         part.routing_gates,
     )
 

@@ -66,7 +66,7 @@ class Search:
     def shapes(self) -> list[Links]:
         """The ways to link the reservoir's qubits: as its gates do, or each part in a line."""
         gates, parts = self.footprint.links, self.footprint.parts
-        pairs = [pair for part in parts for pair in pairwise(part)]
+        pairs = [(min(pair), max(pair)) for part in parts for pair in pairwise(part)]
         line = Counter({pair: max(1, gates.total() // len(pairs)) for pair in pairs})
         if gates.keys() == line.keys():
             return [gates]

@@ -28,7 +28,7 @@ GATES_PER_SWAP = 3
 # Routings of one circuit differ by up to a fifth in their gates, so several are compared.
 _ROUTINGS = 4
 # The hops from the reservoir at which a circuit is tried when it has no room any nearer.
-_DISTANCES = (0, 2, 4, 6, 8, 12)
+_DISTANCES = (2, 4, 6, 8, 12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Draft:
     Attributes:
         circuit: The gates, on as many qubits as they need.
         fed: The qubits of `circuit` on which the input ends.
-        sites: The physical qubit of each qubit, or None if any will do.
+        sites: The physical qubit of each qubit, or of the first ones, or None if any will do.
         verbatim: Whether a user's pass manager placed the gates, which then stay as they are.
         routed: Whether the chip has a place with all of the circuit's links.
     """
@@ -68,13 +68,11 @@ class Draft:
 
     def pattern(self, chip: Chip, routes: Routes, injections: int) -> Pattern:
         """Return the qubits and links of the circuit, with what they cost on each site."""
-        pattern, pulses = Pattern(), self._load[0]
+        pattern, pulses, sites = Pattern(), self._load[0], self.sites or ()
         shared = chip.reset_errors(injections) + chip.dephasing(self.seconds(chip))
         for qubit in range(self.circuit.num_qubits):
             costs = shared + pulses[qubit] * chip.gate_errors + routes.site_costs
-            pattern.add(
-                Role.SOURCE, costs if self.sites is None else only(self.sites[qubit], costs)
-            )
+            pattern.add(Role.SOURCE, only(sites[qubit], costs) if qubit < len(sites) else costs)
         # A gate needs one SWAP fewer than the links between its qubits.
         costs = {count: count * (routes.costs - SWAP_COST) for count in {*self.links.values()}}
         for (a, b), count in self.links.items():
@@ -83,25 +81,37 @@ class Draft:
 
     def fit(self, chip: Chip, routes: Routes, inputs: Qubits, injections: int) -> "Fit | None":
         """Return the best sites from which to bring the input to these qubits, if there are any."""
-        pattern, width = self.pattern(chip, routes, injections), self.circuit.num_qubits
-        for index, (qubit, site) in enumerate(zip(self.fed, inputs, strict=True)):
-            pattern.add(Role.INPUT, only(site, np.zeros(len(routes.costs))))
-            pattern.link(qubit, width + index, routes.costs, hops=0)
-        fits: list[Fit] = []
+        width, fits = self.circuit.num_qubits, list[Fit]()
+
+        def linked_to_inputs() -> Pattern:
+            pattern = self.pattern(chip, routes, injections)
+            for index, (qubit, site) in enumerate(zip(self.fed, inputs, strict=True)):
+                pattern.add(Role.INPUT, only(site, np.zeros(len(routes.costs))))
+                pattern.link(qubit, width + index, routes.costs, hops=0)
+            return pattern
+
+        def search(pattern: Pattern) -> None:
+            placements, costs = embed(pattern, routes)
+            if len(costs):
+                sites = tuple(placements[0, :width].tolist())
+                fits.append(Fit(self, sites, inputs, routes, costs[0]))
+
+        search(pattern := linked_to_inputs())
+        if self.routed and all(fit.gates > self.links.total() for fit in fits):
+            # Part of the circuit may have taken the sites of inputs that were still to be fed.
+            pinned = linked_to_inputs()
+            for qubit, site in zip(self.fed, inputs, strict=True):
+                pinned.site_costs[qubit] = only(site, pinned.site_costs[qubit])
+            search(pinned)
         for distance in _DISTANCES:
             # The search favours a near start, which may be a dead end. So it is sent further out,
             # for as long as the SWAPs from there could be fewer than those found.
-            if distance:
-                least = self.links.total() + GATES_PER_SWAP * distance * len(inputs)
-                if self.sites or not self.routed or any(fit.gates <= least for fit in fits):
-                    break
-                for site_costs in pattern.site_costs[:width]:
-                    site_costs[routes.hops[list(inputs)].min(axis=0) < distance] = np.inf
-            placements, costs = embed(pattern, routes)
-            if len(costs):
-                fits.append(
-                    Fit(self, tuple(placements[0, :width].tolist()), inputs, routes, costs[0])
-                )
+            least = self.links.total() + GATES_PER_SWAP * distance * len(inputs)
+            if self.sites or not self.routed or any(fit.gates <= least for fit in fits):
+                break
+            for site_costs in pattern.site_costs[:width]:
+                site_costs[routes.hops[list(inputs)].min(axis=0) < distance] = np.inf
+            search(pattern)
         return min(fits, key=lambda fit: fit.cost, default=None)
 
 

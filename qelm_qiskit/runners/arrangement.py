@@ -145,7 +145,7 @@ class Arrangement:
     def _device_record(self) -> dict[str, Any]:
         if not self.placements:
             return {}
-        first, width = self.placements[0], self.parts[0].experiment.reservoir.num_qubits
+        first, width = self.placements[0], self.placements[0].footprint.num_qubits
         gates, settings = first.physical_gates, self.runner.settings
         if not self.runner.simulated and (added := added_gates(settings.options)):
             # Twirling and decoupling change the measurement, so a readout must notice them.

@@ -41,7 +41,7 @@ def listed_lengths(experiment: Experiment, copy: Copy | None) -> Lengths:
     def length(name: str, wire: int) -> float:
         return 1 - 2 * (getattr(copy.target.get(name, {}).get((wire,)), "error", None) or 0.0)
 
-    rotation = np.ones(experiment.reservoir.num_inputs)
+    rotation = np.ones(copy.num_inputs)
     for entry, (wire,) in _first_rotations(copy.unscheduled):
         rotation[wire] *= length(entry.name, wire)
     return Lengths(rotation, np.array([length("reset", wire) for wire in range(len(rotation))]))
@@ -87,7 +87,7 @@ def simulated_lengths(experiment: Experiment, copy: Copy | None, simulator: Any)
     from qelm_qiskit.simulation.aer import to_simulator_basis
     from qelm_qiskit.simulation.noise import NoisySimulator
 
-    wires = range(experiment.reservoir.num_inputs)
+    wires = range((copy or experiment.reservoir).num_inputs)
     circuit = copy.unscheduled if copy else to_simulator_basis(experiment.circuit(), simulator)
     gates = _first_rotations(circuit)
     resets = [(CircuitInstruction(Reset()), (wire,)) for wire in wires]

@@ -46,6 +46,12 @@ class Part:
             return self.experiment.values(circuit)
         return self.experiment.values(circuit, self.settings)
 
+    @property
+    def resets(self) -> bool:
+        """Whether the inputs' qubits are reset between injections."""
+        shape = self.placement.footprint if self.placement else self.experiment.reservoir
+        return shape.injections > 1
+
 
 class Runner(ABC):
     """A backend or a sampler, with the settings for it.
@@ -155,8 +161,9 @@ class Runner(ABC):
         lengths = np.ones((len(copies), reservoir.injections, reservoir.num_inputs))
         for length, copy in zip(lengths, copies, strict=True):
             rotation, reset = self._lengths(experiment, copy) if self.noisy else Lengths()
-            length *= rotation
-            length[1:] *= reset
+            length *= np.resize(rotation, length.shape)
+            if calibration.resets:
+                length[1:] *= reset
         return ((1 - lengths.mean(axis=0)) / 2).clip(0)
 
     def reset_errors(self, calibration: Part) -> Array:
@@ -164,7 +171,7 @@ class Runner(ABC):
         experiment, placement = calibration.experiment, calibration.placement
         copies: Sequence[Copy | None] = placement.copies if placement else [None]
         errors = np.zeros((len(copies), experiment.reservoir.num_inputs))
-        if self.noisy and experiment.reservoir.injections > 1:
+        if self.noisy and calibration.resets:
             for row, copy in zip(errors, copies, strict=True):
                 row[:] = (1 - self._lengths(experiment, copy).reset) / 2
         return errors.clip(0, 1)

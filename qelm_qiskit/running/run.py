@@ -71,7 +71,8 @@ def run(
         coherent_noise: Adds static ZZ and detuning to a fake backend. This frequency, in hertz, is
             the spread of the detunings, and the ZZ of each link for which the snapshot lists none.
         reset: The device's instruction for a reset. The default is the one that `layout` was
-            used with, or else the faster `"reset_2"` where the device has it.
+            used with, or else the faster `"reset_2"` where the device has it. With `"none"`, the
+            default on a device without a reset, each injection gets fresh qubits.
         folder: Makes this `submit` and then `collect`, so that calling it again finishes an
             interrupted run. An IBM device needs it, and a fake backend accepts it.
         max_seconds: With `folder`, the most device time that the run may take.

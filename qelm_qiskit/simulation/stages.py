@@ -107,6 +107,8 @@ class Stages:
         cone of those. On average over its settings, a block takes in the maximally mixed state.
         """
         first, *second = self._injections
+        if set(first.taps).isdisjoint(self.taps[-1]):
+            return {}, [], []
         entering = {on: entry for entry, wires in self.sources[-1][::-1] for on in wires}
         wires = {wire for wire, entry in entering.items() if entry.name != "reset"}
         wires |= set(self.taps[-1]).difference(entering)
@@ -238,6 +240,13 @@ def _injections(experiment: ArrayExperiment, instructions: list[Located]) -> lis
             len(instructions) if last else walls[wall + 1],
         ]
         source, settings, steps = (instructions[a:b] for a, b in pairwise(bounds))
-        injections.append(_Injection(source, settings, steps, [wire for _, wire in places]))
+        taps = [wire for _, wire in places]
+        if injections and set(taps).isdisjoint((first := injections[0]).taps):
+            # Without resets, this copy was made beside the first, on wires of its own.
+            source = light_cone(instructions[: bounds[1]], taps)
+            others = touched_qubits(light_cone(first.source, first.taps)).union(first.taps)
+            if others & touched_qubits(source):
+                raise InseparableError("its copies of the source pass through each other")
+        injections.append(_Injection(source, settings, steps, taps))
         start = bounds[-1]
     return injections

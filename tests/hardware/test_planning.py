@@ -116,8 +116,8 @@ def test_a_preparation_with_feedforward_is_planned(manila):
     ("changes", "message"),
     [
         ({"backend": "aer"}, "IBM device or a fake backend"),
-        ({"backend": "fake_berlin"}, "mid-circuit reset"),
-        ({"reset": "reset_2"}, "reset must be one of 'reset', got"),
+        ({"backend": "fake_berlin", "reset": "reset"}, "mid-circuit reset"),
+        ({"reset": "reset_2"}, "reset must be one of 'none', 'reset', got"),
         ({"shots": None}, "shots must be an integer"),
         ({"shots": 10**12}, "fit into 1000 jobs"),
         ({"states": swept("ry", lambda a: 1 / a, [1, 0])}, r"real and finite .* index \[1\]"),

@@ -1,15 +1,21 @@
 from itertools import combinations, dropwhile, pairwise
+from warnings import catch_warnings
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from qiskit.quantum_info import DensityMatrix, Pauli
+from qiskit.transpiler import generate_preset_pass_manager
+from qiskit_ibm_runtime.fake_provider import FakeFez
 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
-from qelm_qiskit.placement.placing import place_together
+from qelm_qiskit.placement import BlocksDoNotFitError
+from qelm_qiskit.placement.placing import place, place_together
 from qelm_qiskit.quantum.settings import TRANSFERS
 from tests import oracle
-from tests.placement.circuits import snapshot, trotter
+from tests.placement.circuits import snapshot, trotter, two_qubit_gates
 
 
 def bell(size):
@@ -45,11 +51,11 @@ def recorded_probabilities(array, state, codes):
 
 def check_against_records(placement, circuit, taps):
     experiment, array = placement.experiment, placement.experiment.reservoir
-    settings = array.draw_settings(1, 1, np.random.default_rng(len(taps)))
+    codes = array.draw_settings(1, 1, np.random.default_rng(len(taps)))
     state = oracle.prepared_state(circuit.assign_parameters([0.9] * circuit.num_parameters), taps)
-    expected = recorded_probabilities(array, state, settings[0, 0])
+    expected = recorded_probabilities(array, state, codes[0, 0])
     for copy in placement.copies:
-        whole = copy.unscheduled.assign_parameters(experiment.values(copy.unscheduled, settings)[0])
+        whole = copy.unscheduled.assign_parameters(experiment.values(copy.unscheduled, codes)[0])
         measured = [whole.find_bit(e.qubits[0]).index for e in whole.data if e.name == "measure"]
         final = oracle.evolve(DensityMatrix.from_label("0" * whole.num_qubits), whole)
         np.testing.assert_allclose(final.probabilities(measured), expected, atol=1e-9)
@@ -88,4 +94,98 @@ def test_a_placed_array_gives_the_probabilities_of_its_records(array, device, ci
     assert placement.experiment.reservoir == calibration.experiment.reservoir
     assert placement.layout == calibration.layout
     assert placement.physical_gates == calibration.physical_gates
+    assert after_first_source(placement) == pytest.approx(after_first_source(calibration))
+
+
+def test_neighbours_share_a_block_only_where_they_lack_a_node_of_their_own():
+    taps = range(5, 25)
+    for device, blocks, gates in (("Fez", 11, 6.5), ("Boston", 11, 6.5), ("Nighthawk", 20, 3)):
+        with catch_warnings(action="ignore"):  # Nighthawk's figures are made up, and it says so.
+            placement, calibration = placed(bell(20), device, (trotter(40, 1), taps))
+        assert placement.routing_gates == 0
+        assert len(placement.experiment.reservoir.blocks) in (blocks, blocks - 1)
+        assert two_qubit_gates(calibration.copies[0].circuit) <= gates * len(taps)
+
+
+@settings(max_examples=4, deadline=None, derandomize=True)
+@given(st.lists(st.integers(0, 23), min_size=1, max_size=12, unique=True))
+def test_any_taps_of_a_chain_take_one_swap_at_most_and_repeat_on_their_layout(taps):
+    source = (trotter(24, 1), taps)
+    placement = placed(bell(len(taps)), "Kingston", source)[0]
+    assert placement.routing_gates <= 2 * 3 * len(taps)
+    for array in (bell(len(taps)), placement.experiment.reservoir):
+        again = placed(array, "Kingston", source, layout=placement.layout)[0]
+        assert again.experiment.reservoir == placement.experiment.reservoir
+        assert again.copies[0].qubits == placement.copies[0].qubits
+        assert again.physical_gates == placement.physical_gates
+
+
+def test_an_array_without_nodes_is_measured_where_routing_leaves_it():
+    circuit = trotter(6, 1, list(combinations(range(6), 2)))
+    orders = ([0, 1, 2, 3, 4, 5], [4, 0, 5, 2, 1, 3])
+    gates = [placed(qelm.reservoir_array(6), "Fez", (circuit, o))[0].routing_gates for o in orders]
+    one = placed(qelm.reservoir_array(1), "Fez", (circuit, [2]))[0]
+    assert gates == [one.routing_gates] * 2
+
+
+def test_a_chain_that_nearly_fills_the_chip_is_not_routed():
+    placement = placed(qelm.reservoir_array(100), "Kingston", (trotter(100, 1), range(100)))[0]
+    assert placement.routing_gates == 0
+
+
+def test_a_qubit_that_reads_out_badly_is_not_tapped():
+    backend, array = FakeFez(), qelm.reservoir_array(6)
+    experiment = ArrayExperiment(array, qelm.Preparation(trotter(6, 1), range(6), [[0.9]]))
+    qubit = place(experiment, backend).layout[2]
+    backend.target["measure"][qubit,].error = 0.2
+    assert qubit not in place(experiment, backend).layout
+
+
+def test_several_sources_and_copies_share_their_blocks():
+    sources = [(trotter(4, 2), [1, 2]), (trotter(3, 1), [2, 0])]
+    placements = placed(bell(2), "Fez", *sources, copies=2)
+    assert len({(p.layout, p.physical_gates, p.experiment.reservoir) for p in placements}) == 1
+    for placement, source in zip(placements, sources, strict=False):
+        assert len(placement.copies) == 2
+        check_against_records(placement, *source)
+        assert after_first_source(placement) == pytest.approx(after_first_source(placements[-1]))
+
+
+def test_a_circuit_stays_on_the_qubits_that_the_user_chose():
+    source, row = (trotter(4, 1), [1, 2]), [22, 23, 24, 25]
+    manager = generate_preset_pass_manager(1, snapshot("Fez"), initial_layout=row)
+    for options in ({"initial_layout": row}, {"pass_manager": manager}):
+        placement = placed(bell(2), "Fez", source, **options)[0]
+        assert placement.layout[:2] == (23, 24) and placement.routing_gates == 0
+        check_against_records(placement, *source)
+
+
+@pytest.mark.parametrize(("device", "width"), [("Fez", 50), ("ManilaV2", 3)])
+def test_too_many_blocks_are_refused_with_a_number_that_fits(device, width):
+    with pytest.raises(BlocksDoNotFitError, match="Tap at most") as refusal:
+        placed(bell(width), device, (trotter(width, 1), range(width)))
+    fitting = refusal.value.fitting
+    assert width / 2 < fitting < width and f" {fitting} " in str(refusal.value)
+    assert placed(bell(fitting), device, (trotter(width, 1), range(fitting)))[0].routing_gates == 0
+
+
+FRESH = {
+    "side by side": (bell(3), "Miami", trotter(3, 1), [2, 0, 1]),
+    "heavy-hex": (bell(2), "Fez", trotter(2, 1), [1, 0]),
+    "own block": (
+        qelm.reservoir_array(2, block=qelm.haar_reservoir(1, injections=2, seed=1)),
+        "Berlin",
+        trotter(2, 1),
+        [1, 0],
+    ),
+}
+
+
+@pytest.mark.parametrize(("array", "device", "circuit", "taps"), FRESH.values(), ids=FRESH)
+def test_an_array_on_fresh_qubits_keeps_its_records(array, device, circuit, taps):
+    placement, calibration = placed(array, device, (circuit, taps), reset="none")
+    assert "reset" not in placement.circuit().count_ops()
+    assert placement.experiment.reservoir == array
+    check_against_records(placement, circuit, taps)
+    check_against_records(calibration, calibration.experiment.preparation.circuit, range(len(taps)))
     assert after_first_source(placement) == pytest.approx(after_first_source(calibration))

@@ -245,7 +245,7 @@ def test_copies_share_the_shots_and_keep_apart(fez):
 @pytest.mark.parametrize(
     ("device", "options", "message"),
     [
-        (FakeBerlin, {}, "mid-circuit reset"),
+        (FakeBerlin, {"reset": "reset"}, "mid-circuit reset"),
         (FakeManilaV2, {"layout": [0, 1]}, "must list 3 different"),
         (FakeManilaV2, {"layout": [1, 2, 4]}, "working links"),
         (FakeManilaV2, {"layout": [0, 1, 2]}, "without touching the nodes"),
