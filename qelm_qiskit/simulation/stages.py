@@ -228,7 +228,7 @@ def _injections(experiment: ArrayExperiment, instructions: list[Located]) -> lis
         for angle in entry.params
         for parameter in getattr(angle, "parameters", ())
     }
-    injections, start = [], 0
+    injections, start = list[_Injection](), 0
     for index in range(array.injections):
         places = [found[gate.params[0]] for gate in experiment.rotation(index).data]
         wall = int(np.searchsorted(walls, places[0][0]))

@@ -170,6 +170,25 @@ def test_shots_on_a_snapshot_follow_the_whole_scheduled_circuit(route, on_guadal
         assert (oracle.chi_squared_p(counts, expected) > 1e-4) == agrees
 
 
+@pytest.mark.parametrize("block", [None, qelm.haar_reservoir(1, injections=2, seed=1)])
+def test_shots_on_fresh_qubits_follow_the_whole_scheduled_circuit(route, block):
+    backend, rng = FakeGuadalupeV2(), np.random.default_rng(4)
+    source = quench(3, 2)
+    source.ry(1.1, 0)
+    array = reservoir_array(1, injections=2, block=block)
+    placement = place(ArrayExperiment(array, qelm.Preparation(source, [0])), backend, reset="none")
+    settings = array.draw_settings(1, 3, rng)
+
+    def misread(qubit):
+        listed = backend.properties().qubit_property(qubit)
+        return listed["prob_meas1_prep0"][0], listed["prob_meas0_prep1"][0]
+
+    experiment, noise = placement.experiment, NoiseModel.from_backend(backend)
+    expected = aer_probabilities(experiment, placement.circuit(), settings, noise, misread)
+    bits = sample_array(experiment, settings, 300_000, rng, backend=backend, placement=placement)
+    assert oracle.chi_squared_p(counts_of(bits, array.num_bits), expected) > 1e-4
+
+
 def branching(size):
     source = QuantumCircuit(size, 1)
     source.h(0)
