@@ -1,21 +1,26 @@
 """`qelm demo`."""
 
 import json
-import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, json_option
 
-_TRAINING_STATES, _TEST_STATES = 200, 100
+if TYPE_CHECKING:
+    from qiskit.providers import BackendV2
+
+    from qelm_qiskit.support.checks import Array
+
+_QUBITS, _HALF, _STEPS = 8, 4, 3
 
 
-@click.command(epilog="Example: qelm demo --backend fake_kingston -o purity.png")
+@click.command(epilog="Example: qelm demo --backend fake_kingston -o entropy.png")
 @click.option("--backend", default="fake_fez", show_default=True, help="A device snapshot.")
-@click.option("--shots", default=4096, show_default=True, help="Shots per state.")
-@click.option("--seed", default=1, show_default=True, help="Seeds states, reservoir and shots.")
+@click.option("--shots", default=20_000, show_default=True, help="Shots for each angle.")
+@click.option("--seed", default=1, show_default=True, help="Seeds the shots.")
 @click.option(
     "-o",
     "--output",
@@ -26,75 +31,87 @@ _TRAINING_STATES, _TEST_STATES = 200, 100
 )
 @json_option
 def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> None:
-    """Learn a qubit's purity under a device's noise. No account is needed.
+    """Measure entanglement under a device's noise. No account is needed.
 
-    A designed reservoir is shown beside the paper's recipe: a random reservoir, only its nodes
-    measured, and a truncated pseudoinverse.
+    The Renyi entropy of half an Ising chain is estimated, and shown beside that of the state which
+    the simulated device made, and that of the ideal circuit.
     """
-    import numpy as np
     from matplotlib.figure import Figure
 
     from qelm_qiskit.runners.kinds import named_backend
-    from qelm_qiskit.support.checks import make_rng
 
     if output.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise ValueError(f"--output must end in .png, .pdf or .svg, got {str(output)!r}.")
     check_outputs([output], force=True)
-    rng, device = make_rng(seed), named_backend(backend)
-    states = qelm.random_states(_TRAINING_STATES + _TEST_STATES, seed=rng)
-    known, true = states[:_TRAINING_STATES], qelm.purity(states[_TRAINING_STATES:])
-    recipe = qelm.random_reservoir(4, injections=2, reps=4, measure="nodes", seed=rng)
-    start = qelm.random_reservoir(2, injections=2, reps=3, seed=rng)
-    designed = qelm.design_reservoir(
-        start, qelm.purity, known, shots=shots, backend=device, seed=rng.spawn(1)[0]
-    )
-    contenders = {"Designed reservoir": (designed, "auto"), "Paper's recipe": (recipe, "truncated")}
+    device, inputs = named_backend(backend), _ising_chain()
+    entropy = qelm.subsystem(qelm.renyi_entropy, range(_HALF))
+    result = qelm.estimate(inputs, entropy, shots=shots, backend=device, seed=seed)
 
-    figure = Figure(figsize=(8, 4), layout="constrained")
-    figure.suptitle(
-        f"Purity of {_TEST_STATES} unseen states, {shots} shots each, simulated on {backend}"
-    )
-    results: dict[str, dict[str, float]] = {}
-    for ax, (name, (reservoir, method)) in zip(
-        figure.subplots(1, 2, sharex=True, sharey=True), contenders.items(), strict=True
-    ):
-        data = qelm.run(reservoir, states, shots=shots, backend=device, seed=rng)
-        # The recipe is here to be compared with, however badly it does.
-        with warnings.catch_warnings(action=None if reservoir is designed else "ignore"):
-            readout = qelm.train(data[:_TRAINING_STATES], qelm.purity, method=method)
-        predicted, errors = readout.predict(data[_TRAINING_STATES:], return_std=True)
-        circuit, _ = qelm.build_circuit(reservoir, states)
-        mse = float(np.mean((predicted - true) ** 2))
-        results[name] = {
-            "qubits": circuit.num_qubits,
-            "depth": circuit.depth(),
-            "two_qubit_gates": circuit.num_nonlocal_gates(),
-            "test_mse": mse,
-        }
-        qelm.plots.plot_predictions(true, predicted, errors, ax=ax).set_title(
-            f"{name}: MSE {mse:.1e}"
-        )
-        ax.label_outer()
+    angles, made = result.parameters["angle"], result.data.states
+    ideal = qelm.renyi_entropy(made)
+    for planned in qelm.plan(inputs, entropy, shots=shots, backend=device).plans:
+        made = _states_made(planned, device, angles)
+    true = qelm.renyi_entropy(made)
+
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    ax = figure.subplots()
+    ax.plot(angles, ideal, "--", color="0.55", label="the ideal circuit")
+    ax.plot(angles, true, color="C1", label="the state that the device made")
+    ax.errorbar(angles, result.values, result.errors, fmt="o", markersize=3.5, label="estimate")
+    ax.set(xlabel="angle of each Trotter step", ylabel="Renyi entropy of half the chain, bits")
+    ax.set_title(f"Ising chain of {_QUBITS} qubits, simulated on {backend}")
+    ax.legend()
     output.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(output, dpi=150)
+    figure.savefig(output, dpi=120)
 
-    baseline = float(np.mean((qelm.purity(known).mean() - true) ** 2))
+    table = {"angle": angles, "estimate": result.values, "error": result.errors}
+    table |= {"true": true, "ideal": ideal}
     if as_json:
-        ours, theirs = results.values()
-        click.echo(
-            json.dumps(
-                {"designed": ours, "paper": theirs, "baseline_mse": baseline, "plot": str(output)}
-            )
-        )
+        columns = {name: column.tolist() for name, column in table.items()}
+        click.echo(json.dumps({**columns, "executions": result.executions, "plot": str(output)}))
         return
     click.echo(
-        f"One-qubit purity from two injections, simulated on {backend}: {_TRAINING_STATES} "
-        f"training and {_TEST_STATES} test states, {shots} shots each.\n"
+        f"Renyi entropy of {_HALF} of {_QUBITS} qubits after {_STEPS} Trotter steps of an Ising "
+        f"chain,\nsimulated on {backend} with {shots:,} shots for each angle.\n"
     )
-    click.echo(f"{'':20}{'qubits':>6}{'depth':>7}{'two-qubit gates':>17}{'test MSE':>10}")
-    for name, row in results.items():
-        click.echo("{:20}{:6}{:7}{:17}{:10.1e}".format(name, *row.values()))
-    click.echo(f"{'Guessing the mean':50}{baseline:10.1e}\n\nWrote {output}")
+    click.echo("".join(f"{name:>10}" for name in table))
+    for row in zip(*table.values(), strict=True):
+        click.echo("".join(f"{value:z10.3f}" for value in row))
+    click.echo(
+        "\n'true' is the state that the device made. Any noise in its gates sets it apart from "
+        f"'ideal'.\nWrote {output}"
+    )
+
+
+def _ising_chain() -> "qelm.Preparation":
+    import numpy as np
+    from qiskit.circuit import Parameter, QuantumCircuit
+
+    angle, chain = Parameter("angle"), QuantumCircuit(_QUBITS)
+    for _ in range(_STEPS):
+        chain.rx(angle, range(_QUBITS))
+        for qubit in [*range(0, _QUBITS - 1, 2), *range(1, _QUBITS - 1, 2)]:
+            chain.rzz(angle, qubit, qubit + 1)
+    return qelm.Preparation(chain, range(_QUBITS), np.linspace(0, 1.2, 13))
+
+
+def _states_made(planned: "qelm.Plan", device: "BackendV2", angles: "Array") -> list["Array"]:
+    """Get the true states from Aer alone, by stopping the placed circuit where the chain ends."""
+    from itertools import takewhile
+
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.library import SaveDensityMatrix
+
+    source = planned.circuit.copy_empty_like()
+    nodes = {source.qubits[qubit] for qubit in planned.layout[_HALF:]}
+    for instruction in takewhile(lambda each: each.name != "barrier", planned.circuit.data):
+        # The nodes only wait here, and each would make the density matrix four times as large.
+        if instruction.name != "delay" or nodes.isdisjoint(instruction.qubits):
+            source.append(instruction)
+    source.append(SaveDensityMatrix(_HALF), list(planned.layout[:_HALF]))
+    simulator = AerSimulator.from_backend(device, method="density_matrix")
+    result = simulator.run([source.assign_parameters([angle]) for angle in angles]).result()
+    return [result.data(row)["density_matrix"].data for row in range(len(angles))]
 
 
 COMMANDS = [demo]
