@@ -16,6 +16,7 @@ from qelm_qiskit.support.checks import (
     check_size,
     describe,
     make_rng,
+    row_chunks,
 )
 
 StatesLike: TypeAlias = Array | Sequence[Any] | Statevector | DensityMatrix | str
@@ -25,6 +26,7 @@ MAX_STATE_QUBITS = 12
 # Amplitudes typed with four digits pass, and are then normalised.
 _TYPING_ERROR = 2e-4
 ROUNDING_ERROR = 1e-12
+_CHUNK_BYTES = 2**20
 
 
 def dagger(matrices: Array) -> Array:
@@ -52,15 +54,23 @@ def random_states(
     num_qubits = check_integer("num_qubits", num_qubits, maximum=MAX_STATE_QUBITS)
     check_choice("kind", kind, STATE_KINDS)
     dimension = 2**num_qubits
-    _check_batch_size(count, dimension)
+    check_batch_size(count, dimension)
     rng = make_rng(seed)
+    states = np.empty((count, dimension, dimension), dtype=complex)
+    for rows in row_chunks(count, states[0].nbytes, _CHUNK_BYTES):
+        _fill_randomly(states[rows], kind, rng)
+    return states
+
+
+def _fill_randomly(states: Array, kind: str, rng: np.random.Generator) -> None:
+    count, dimension, _ = states.shape
 
     def gaussian(*shape: int) -> Array:
         return rng.standard_normal((count, *shape, 2)).view(complex)[..., 0]
 
     if kind == "product":
         factors = np.ones((count, 1, 1))
-        for qubit in gaussian(num_qubits, 2).swapaxes(0, 1):
+        for qubit in gaussian(count_qubits(states), 2).swapaxes(0, 1):
             factors = (factors * qubit[:, None, :]).reshape(count, -1, 1)
     else:
         factors = gaussian(dimension, 1 if kind == "pure" else dimension)
@@ -69,11 +79,10 @@ def random_states(
         ranks = np.floor((dimension + 1) ** rng.random((count, 1, 1)))
         factors *= np.arange(dimension) < ranks
     factors /= np.linalg.norm(factors, axis=(1, 2), keepdims=True)
-    states = factors @ dagger(factors)
+    np.matmul(factors, dagger(factors), out=states)
     if kind == "varied":  # Half of the states are depolarised, by any amount.
         shares = rng.uniform(-1, 1, (count, 1, 1)).clip(0)
         states += shares * (np.eye(dimension) / dimension - states)
-    return states
 
 
 def stabilizer_states(num_qubits: int = 1) -> Array:
@@ -128,7 +137,7 @@ def as_states(states: StatesLike, *, num_qubits: int | None = None, name: str = 
     _check_shape(batch, num_qubits, name)
     check_entries(name, batch, np.isfinite(batch), "finite")
     if batch.ndim == 2:
-        _check_batch_size(*batch.shape)
+        check_batch_size(*batch.shape)
         batch = batch[:, :, None] * batch[:, None, :].conj()
     return _physical(batch, name)
 
@@ -177,7 +186,8 @@ def all_pure(states: Array, tolerance: float = ROUNDING_ERROR) -> bool:
     return bool(np.einsum("nij,nji->n", states, states).real.min() > 1 - tolerance)
 
 
-def _check_batch_size(count: int, dimension: int) -> None:
+def check_batch_size(count: int, dimension: int) -> None:
+    """Refuse a batch of density matrices that is above the size limit."""
     check_size(
         f"{count:,} states of dimension {dimension}", 16 * count * dimension**2, "Use fewer states."
     )

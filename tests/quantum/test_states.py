@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from qiskit.quantum_info import DensityMatrix, Statevector, pauli_basis
@@ -71,3 +73,20 @@ def test_bad_states_are_named(states, message):
 def test_an_oversized_batch_is_refused():
     with pytest.raises(ValueError, match="limit is 4 GiB"):
         qelm.random_states(10**12)
+
+
+@pytest.mark.parametrize("kind", ["pure", "mixed", "product", "varied"])
+def test_drawing_takes_little_more_memory_than_the_states(kind):
+    tracemalloc.start()
+    states = qelm.random_states(30_000, num_qubits=3, kind=kind, seed=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.2 * states.nbytes
+    np.testing.assert_allclose(np.einsum("nii->n", states), 1)
+
+
+def test_a_long_batch_is_one_stream_of_gaussian_factors():
+    factors = np.random.default_rng(2).standard_normal((3000, 8, 8, 2)) @ [1, 1j]
+    expected = factors @ factors.conj().swapaxes(1, 2)
+    expected /= np.einsum("nii->n", expected)[:, None, None]
+    np.testing.assert_allclose(qelm.random_states(3000, num_qubits=3, seed=2), expected, atol=1e-14)
