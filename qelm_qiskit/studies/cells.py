@@ -1,11 +1,13 @@
 """The work of a sweep: all the cells of one reservoir and seed, and what is measured in each."""
 
 import warnings
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
+from itertools import groupby, product
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -31,6 +33,9 @@ class Cell(NamedTuple):
     train_size: int
     method: str
     target: str
+
+
+_Found: TypeAlias = dict[tuple[int | None, Cell], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -63,36 +68,78 @@ def run_task(
     """Return the task's index, a row for each cell, and the results that were not known already.
 
     A result is filed under a hash of all that it depends on, so no other cell can ever match it.
+    A cell that is refused has NaN for its figures, and is not filed.
     """
+    new: Results = {}
     with repeatable():
-        built = source if isinstance(source, Reservoir) else source(seed=stream("reservoir", seed))
-        check_single("The result of each function in reservoirs", built)
-        reservoirs = [replace(built, injections=n or built.injections) for n in injections]
-        inputs = _Inputs(study, seed, built.num_inputs)
-        keys = {reservoir.injections: inputs.keys(reservoir) for reservoir in reservoirs}
-        missing = {
-            n: {cell: key for cell, key in cells.items() if key not in known}
-            for n, cells in keys.items()
-        }
-        needed = sorted((r for r in reservoirs if missing[r.injections]), key=_injections)
-        new: Results = {}
-        tables = study.simulator.probabilities(needed, inputs.states)
-        for reservoir, table in zip(needed, tables, strict=True):
-            new.update(inputs.evaluate(reservoir, table, missing[reservoir.injections]))
-    results = {**known, **new}
+        try:
+            built = (
+                source if isinstance(source, Reservoir) else source(seed=stream("reservoir", seed))
+            )
+        except ValueError as error:
+            size = {"num_nodes": np.nan, "num_outcomes": np.nan}
+            found = dict.fromkeys(product(injections, study.cells), _failure(error))
+        else:
+            check_single("The result of each function in reservoirs", built)
+            size = {"num_nodes": built.num_nodes, "num_outcomes": built.num_outcomes}
+            injections = [n or built.injections for n in injections]
+            found = _possible_results(study, built, seed, injections, known, new)
     rows = [
         {
-            "num_nodes": built.num_nodes,
-            "num_outcomes": built.num_outcomes,
+            **size,
             "injections": n,
             **cell._replace(shots=cell.shots or np.inf)._asdict(),  # type: ignore[arg-type]
             "seed": seed,
-            **results[key],
+            **found[n, cell],
         }
-        for n, cells in keys.items()
-        for cell, key in cells.items()
+        for n, cell in product(injections, study.cells)
     ]
-    return index, rows, new
+    return index, rows, {key: result for key, result in new.items() if not np.isnan(result["mse"])}
+
+
+def _possible_results(
+    study: Study, built: Reservoir, seed: int, counts: Sequence[Any], known: Results, new: Results
+) -> _Found:
+    """Return `_results`. If the cells' shared work is refused, find those that are to blame."""
+    try:
+        return _results(study, built, seed, counts, known, new)
+    except ValueError as error:
+        failure = _failure(error)
+    parts = [(study, [n]) for n in counts]
+    for coordinate in ("target", "train_size"):
+        if len(parts) == 1:
+            key = attrgetter(coordinate)
+            groups = [list(cells) for _, cells in groupby(sorted(study.cells, key=key), key)]
+            parts = [(replace(study, cells=cells), list(counts)) for cells in groups]
+    if len(parts) == 1:
+        return dict.fromkeys(product(counts, study.cells), failure)
+    found: _Found = {}
+    for part, own in parts:
+        found |= _possible_results(part, built, seed, own, known, new)
+    return found
+
+
+def _results(
+    study: Study, built: Reservoir, seed: int, counts: Sequence[int], known: Results, new: Results
+) -> _Found:
+    """Return the result of each number of injections and cell, and add the unknown to `new`."""
+    reservoirs = [replace(built, injections=n) for n in sorted(counts)]
+    inputs, results = _Inputs(study, seed, built.num_inputs), ChainMap(new, known)
+    keys = {reservoir.injections: inputs.keys(reservoir) for reservoir in reservoirs}
+    missing = {
+        n: {cell: key for cell, key in cells.items() if key not in results}
+        for n, cells in keys.items()
+    }
+    needed = [reservoir for reservoir in reservoirs if missing[reservoir.injections]]
+    tables = study.simulator.probabilities(needed, inputs.states)
+    for reservoir, table in zip(needed, tables, strict=True):
+        new.update(inputs.evaluate(reservoir, table, missing[reservoir.injections]))
+    return {(n, cell): results[key] for n, cells in keys.items() for cell, key in cells.items()}
+
+
+def _failure(error: ValueError) -> dict[str, Any]:
+    figures = ("mse", "baseline_mse", "condition_number", "truncated_condition_number")
+    return {**dict.fromkeys(figures, np.nan), "warning": str(error)}
 
 
 class _Inputs:
@@ -104,9 +151,8 @@ class _Inputs:
         self.test = draw_states(study.states, study.test_size, num_qubits, seed, "test")
         self.training = draw_states(study.states, max(sizes), num_qubits, seed, "training")
         self.states = np.concatenate([self.test, self.training])
-        self.true = {
-            name: self._labels(name, self.test[: study.test_size]) for name in study.targets
-        }
+        names = {cell.target for cell in study.cells}
+        self.true = {name: self._labels(name, self.test[: study.test_size]) for name in names}
         test_digest = digest(self.test[: study.test_size])
         state_digests = {size: digest(self.training[:size]) for size in sizes}
         self.digests = {
@@ -141,8 +187,11 @@ class _Inputs:
                 yield keys[cell], self._score(cell, data[: cell.train_size], test_data)
 
     def _score(self, cell: Cell, data: Dataset, test_data: Dataset) -> dict[str, Any]:
-        readout = train(data, self.study.targets[cell.target], method=cell.method)
-        predicted = readout.predict(test_data.frequencies, shots=test_data.shots)
+        try:
+            readout = train(data, self.study.targets[cell.target], method=cell.method)
+            predicted = readout.predict(test_data.frequencies, shots=test_data.shots)
+        except ValueError as error:
+            return _failure(error)
         true = self.true[cell.target]
         return {
             "mse": float(np.mean((predicted - true) ** 2)),
@@ -162,10 +211,6 @@ def _measure(probabilities: Array, shots: int | None, rng: np.random.Generator) 
     # A zero takes no random number, so rounding error in its place would shift all later draws.
     weights = np.where(probabilities < 1e-14, 0, probabilities)
     return Dataset(rng.multinomial(shots, weights / weights.sum(axis=1, keepdims=True)))
-
-
-def _injections(reservoir: Reservoir) -> int:
-    return reservoir.injections
 
 
 @cache

@@ -15,7 +15,7 @@ import numpy as np
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.quantum.states import as_states, random_states
+from qelm_qiskit.quantum.states import as_states, check_batch_size, random_states
 from qelm_qiskit.runners.kinds import named_backend
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import MAX_BYTES, Array
@@ -50,6 +50,7 @@ def draw_states(
     """Return whole blocks of at least `count` states. A larger count only adds to them."""
     if isinstance(source, str):
         source = partial(random_states, num_qubits=num_qubits, kind=source)
+    check_batch_size(count, 2**num_qubits)
     blocks = []
     for start in range(0, count, _BLOCK):
         drawn = source(_BLOCK, seed=stream("states", *coordinates, start))

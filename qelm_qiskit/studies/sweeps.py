@@ -21,7 +21,7 @@ from qelm_qiskit.runners.resolve import runner_kind
 from qelm_qiskit.studies.cells import Cell, ReservoirSource, Study, repeatable, run_task
 from qelm_qiskit.studies.checkpoint import Checkpoint
 from qelm_qiskit.studies.probabilities import Simulator, cached_backend
-from qelm_qiskit.support.checks import check_choice, check_integer, check_shots, describe
+from qelm_qiskit.support.checks import check_choice, check_integer, check_shots, describe, warn
 from qelm_qiskit.support.progress import progress_bar
 
 
@@ -73,6 +73,8 @@ def sweep(
         `injections`, `shots` (infinite if exact), `train_size`, `method`, `target` and `seed`. Its
         results are `mse` on the test states, `baseline_mse` for guessing the training mean,
         `condition_number`, `truncated_condition_number`, and any `warning` from training.
+        An impossible cell has NaN for its results, and the reason as its `warning`. If no cell is
+        possible, the first reason is raised as a `ValueError`.
     """
     sources, targets = _named_reservoirs(reservoirs), _named_targets(target)
     grid = product(
@@ -111,7 +113,20 @@ def sweep(
             store.add(name, seed, new)
             rows[index] = [{"reservoir": name, **row} for row in found]
             bar.update()
-    return pd.DataFrame([row for part in rows for row in part])
+    table = pd.DataFrame([row for part in rows for row in part])
+    _report_failures(table)
+    return table
+
+
+def _report_failures(table: pd.DataFrame) -> None:
+    reasons = table.loc[table["mse"].isna(), "warning"]
+    if len(reasons) == len(table):
+        raise ValueError(reasons.iloc[0])
+    if len(reasons):
+        warn(
+            f"{len(reasons):,} of {len(table):,} cells could not be computed. Their mse is NaN, "
+            f"and the column 'warning' says why. The first: {reasons.iloc[0]}"
+        )
 
 
 def _axis(name: str, given: Any, check: Callable[[Any], Any]) -> list[Any]:

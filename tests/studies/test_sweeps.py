@@ -12,7 +12,7 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qelm_qiskit as qelm
-from qelm_qiskit.studies import cells, probabilities
+from qelm_qiskit.studies import probabilities
 from tests import oracle
 
 HAAR = partial(qelm.haar_reservoir, 3)
@@ -28,17 +28,16 @@ def table():
     return qelm.sweep(HAAR, qelm.purity, **STUDY)
 
 
-@pytest.fixture
-def trained(monkeypatch):
-    """Grows by one entry for each cell that is computed."""
-    calls = []
+def mark_cells(folder):
+    """Negate every error on file, so that a table shows which of its cells were read from there."""
+    for path in folder.iterdir():
+        stored = json.loads(path.read_bytes())["cells"]
+        marked = {key: {**cell, "mse": -abs(cell["mse"])} for key, cell in stored.items()}
+        path.write_text(json.dumps({"digest": probabilities.digest(marked), "cells": marked}))
 
-    def train(*arguments, **options):
-        calls.append(arguments)
-        return qelm.train(*arguments, **options)
 
-    monkeypatch.setattr(cells, "train", train)
-    return calls
+def unmarked(table):
+    return table.assign(mse=table["mse"].abs()).reset_index(drop=True)
 
 
 def noisy(error):
@@ -99,23 +98,65 @@ def test_many_injections_that_share_one_pass_each_get_their_own_probabilities():
         )
 
 
-def test_an_interrupted_sweep_resumes_and_a_finished_one_extends(table, tmp_path, trained):
+def test_an_interrupted_sweep_resumes_and_a_finished_one_extends(table, tmp_path):
     def failing(seed):
-        if len(trained) == 8:
+        if len(list(tmp_path.iterdir())) == 2:
             raise KeyboardInterrupt
         return HAAR(seed=seed)
 
     with pytest.raises(KeyboardInterrupt):
         qelm.sweep(failing, qelm.purity, **STUDY, checkpoint=tmp_path)
-    assert_same(qelm.sweep(HAAR, qelm.purity, **STUDY, checkpoint=tmp_path), table)
-    assert len(trained) == 24
+    mark_cells(tmp_path)
+    resumed = qelm.sweep(HAAR, qelm.purity, **STUDY, checkpoint=tmp_path)
+    assert (resumed["mse"] < 0).equals(resumed["seed"] < 2)
+    assert_same(unmarked(resumed), table)
     files = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert all(json.loads(content) for content in files.values())
-    assert_same(qelm.sweep(HAAR, qelm.purity, **STUDY, checkpoint=tmp_path), table)
-    assert len(trained) == 24 and files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert_same(qelm.sweep(HAAR, qelm.purity, **STUDY, checkpoint=tmp_path), resumed)
+    assert files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+    mark_cells(tmp_path)
     wider = qelm.sweep(HAAR, qelm.purity, **STUDY | {"train_size": [40, 150]}, checkpoint=tmp_path)
-    assert len(trained) == 48
-    assert_same(wider.query("train_size == 40").reset_index(drop=True), table)
+    assert (wider["mse"] < 0).equals(wider["train_size"] == 40)
+    assert_same(unmarked(wider.query("train_size == 40")), table)
+
+
+@pytest.mark.parametrize(
+    ("change", "impossible", "reason"),
+    [
+        ({"target": {"purity": qelm.purity, "wide": "XX"}}, "target == 'wide'", "qubit"),
+        (
+            {"reservoirs": {"reservoir": HAAR, "huge": partial(qelm.haar_reservoir, 20)}},
+            "reservoir == 'huge'",
+            "num_nodes",
+        ),
+        ({"train_size": [40, 10**9]}, "train_size > 40", "limit is 4 GiB"),
+    ],
+)
+def test_an_impossible_cell_gets_its_reason_and_the_rest_is_kept(
+    change, impossible, reason, table, tmp_path
+):
+    study = {"reservoirs": HAAR, "target": qelm.purity, **STUDY, "seeds": 1, **change}
+    with pytest.warns(qelm.QELMWarning, match="4 of 8 cells could not be computed"):
+        found = qelm.sweep(**study, checkpoint=tmp_path)
+    failed = found.eval(impossible)
+    assert found["mse"].isna().equals(failed)
+    assert found.loc[failed, "warning"].str.contains(reason).all()
+    kept = found[~failed].reset_index(drop=True)
+    assert_same(kept, table.query("seed == 0"), check_dtype=False)
+    lines = qelm.plot_sweep(found, "injections", ax=Figure().subplots()).get_lines()
+    assert lines[0].get_ydata() == pytest.approx(kept.query("shots == 1000")["mse"].to_numpy())
+
+
+def test_a_method_or_a_device_that_refuses_spoils_only_its_own_cells():
+    reservoirs = {n: partial(qelm.random_reservoir, n, num_inputs=2) for n in (1, 5)}
+    options = {"shots": 100, "train_size": 40, "seeds": 1}
+    with pytest.warns(qelm.QELMWarning, match="1 of 2 cells"):
+        found = qelm.sweep(reservoirs, "ZZ", backend="fake_manila", **options)
+    assert found["mse"].isna().tolist() == [False, True]
+    with pytest.warns(qelm.QELMWarning, match="1 of 2 cells.*method='unbiased'"):
+        found = qelm.sweep(
+            reservoirs[1], "ZZ", injections=5, method=["pinv", "unbiased"], **options
+        )
+    assert found["mse"].isna().tolist() == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +173,7 @@ def test_an_interrupted_sweep_resumes_and_a_finished_one_extends(table, tmp_path
     ],
     ids=lambda change: next(iter(change)),
 )
-def test_another_study_never_reads_a_checkpoint(change, tmp_path, trained):
+def test_another_study_never_reads_a_checkpoint(change, tmp_path):
     study = {
         "reservoirs": partial(qelm.random_reservoir, 1),
         "target": {"t": "Z"},
@@ -141,10 +182,10 @@ def test_another_study_never_reads_a_checkpoint(change, tmp_path, trained):
         **{"injections": 2, "seeds": 1, "checkpoint": tmp_path},
     }
     first = qelm.sweep(**study)
-    assert_same(qelm.sweep(**{**study, "backend": noisy(0.01)}), first)
-    assert len(trained) == 2
-    assert not qelm.sweep(**{**study, **change})["mse"].equals(first["mse"])
-    assert len(trained) == 4
+    mark_cells(tmp_path)
+    assert qelm.sweep(**{**study, "backend": noisy(0.01)})["mse"].equals(-first["mse"])
+    other = qelm.sweep(**{**study, **change})["mse"]
+    assert (other > 0).all() and not other.equals(first["mse"])
 
 
 @pytest.mark.parametrize(
