@@ -113,22 +113,20 @@ def test_shot_noise_is_independent_between_rows_and_batches_and_repeatable(injec
         assert np.array_equal(copy.transform(X[:2000]), second)
 
 
-def test_a_new_calibration_does_not_move_a_fitted_model(monkeypatch):
+def test_a_new_calibration_does_not_move_a_fitted_model():
     X, line = rows(6, 1), [[q, q + 1] for q in range(5)]
     backend = GenericBackendV2(6, coupling_map=line + [pair[::-1] for pair in line], seed=0)
-    model = QELMRegressor(backend=backend, shots=100, **TINY).fit(X, X[:, 0])
+    model = ReservoirFeatures(backend=backend, **TINY).fit(X)
     for qubit in model.layout_:
         measure = backend.target["measure"][qubit,]
         worse = type(measure)(duration=measure.duration, error=0.1)
         backend.target.update_instruction_properties("measure", (qubit,), worse)
-    assert clone(model).fit(X, X[:, 0]).layout_ != model.layout_
-    runs = []
-    monkeypatch.setattr(
-        "qelm_qiskit.estimators.base.run",
-        lambda *a, **k: runs.append(qelm.run(*a, **k)) or runs[-1],
+    assert clone(model).fit(X).layout_ != model.layout_
+    expected = qelm.run(
+        model.reservoir_, model.encode(X), shots=None, backend=backend, layout=model.layout_
     )
-    pickle.loads(pickle.dumps(model)).predict(X)
-    assert [data.layout for data in runs] == [model.layout_]
+    found = pickle.loads(pickle.dumps(model)).transform(X)
+    np.testing.assert_allclose(found, expected.frequencies, atol=1e-12)
 
 
 def test_nothing_that_may_charge_runs_unasked():
