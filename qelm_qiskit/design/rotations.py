@@ -6,16 +6,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from qelm_qiskit.circuits.instructions import located
-from qelm_qiskit.circuits.matrices import (
-    Block,
-    apply_blocks,
-    apply_matrix,
-    circuit_blocks,
-    fuse_blocks,
-    u_matrices,
-)
+from qelm_qiskit.circuits.matrices import Block, apply_blocks, apply_matrix, u_matrices
 from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.design.layers import Layers
 from qelm_qiskit.quantum.states import dagger
 from qelm_qiskit.support.checks import Array
 from qelm_qiskit.theory.step import ground_state, tensor_product
@@ -40,6 +33,7 @@ class TunableStep:
 
     Attributes:
         angles: The reservoir's own angles.
+        sequence: That of its `Layers`.
     """
 
     def __init__(self, reservoir: Reservoir) -> None:
@@ -55,16 +49,8 @@ class TunableStep:
         self._offsets = np.array([_AS_U_GATE[gate.name][0] for gate in rotations], dtype=float)
         self._slopes = sparse.block_diag([_AS_U_GATE[gate.name][1] for gate in rotations], "csr")
         self._slopes_transposed = self._slopes.T
-        # A rotation is held as its qubit, and each run of fixed gates as fused blocks.
-        self.sequence: list[int | Block] = []
-        fixed = circuit.copy_empty_like()
-        for gate, qubits in located(circuit):
-            if gate.name in _AS_U_GATE:
-                self.sequence += [*fuse_blocks(circuit_blocks(fixed)), qubits[0]]
-                fixed.clear()
-            else:
-                fixed.append(gate)
-        self.sequence += fuse_blocks(circuit_blocks(fixed))
+        self._layers = Layers(circuit, _AS_U_GATE)
+        self.sequence = self._layers.sequence
 
     def reservoir(self, angles: Array) -> Reservoir:
         """Return the reservoir with these angles."""
@@ -86,37 +72,37 @@ class TunableStep:
         """
         euler = self._offsets + (self._slopes @ angles).reshape(-1, 3)
         matrices = u_matrices(*euler.T)
+        layers, windows = self._layers.matrices(matrices), self._layers.windows
         node_size, input_size = 2**self._reservoir.num_nodes, 2**self._reservoir.num_inputs
         seen = []
         vectors = ground_state(node_size, 1)
         for _ in range(self._reservoir.injections):
             vectors = tensor_product(vectors.reshape(1, node_size, -1), np.eye(input_size)[None])
-            remaining = iter(matrices)
             for item in self.sequence:
                 if isinstance(item, Block):
                     vectors = apply_blocks([item], vectors)
                 else:
+                    vectors = apply_matrix(layers[item], windows[item], vectors)
                     seen.append(vectors)
-                    vectors = apply_matrix(next(remaining), (item,), vectors)
 
         def gradient(cotangent: Array) -> Array:
-            by_entry, adjoints = np.zeros_like(matrices), dagger(matrices)
-            before = reversed(seen)
+            overlaps, adjoints = np.zeros_like(layers), dagger(layers)
+            after = reversed(seen)
             for _ in range(self._reservoir.injections):
                 cotangent = cotangent.reshape(1, node_size * input_size, -1)
-                index = len(matrices)
                 for item in reversed(self.sequence):
                     if isinstance(item, Block):
                         cotangent = _apply_adjoint(item, cotangent)
                         continue
-                    index -= 1
-                    shape = (-1, 2, cotangent.shape[2] << item)
-                    inputs = next(before).reshape(shape).swapaxes(1, 2)
-                    by_entry[index] += (cotangent.reshape(shape).conj() @ inputs).sum(axis=0)
-                    cotangent = apply_matrix(adjoints[index], (item,), cotangent)
+                    shape = (-1, layers.shape[-1], cotangent.shape[2] << windows[item][0])
+                    outputs = next(after).reshape(shape).mT
+                    overlaps[item] += (cotangent.reshape(shape).conj() @ outputs).sum(axis=0)
+                    cotangent = apply_matrix(adjoints[item], windows[item], cotangent)
                 cotangent = np.einsum(
                     "nici->nc", cotangent.reshape(node_size, input_size, -1, input_size)
                 )
+            # Changing a rotation g by dg applies dg g^dagger to its layer's output.
+            by_entry = self._layers.partial_traces(overlaps) @ matrices.conj()
             weighted = by_entry * matrices
             by_angle = [
                 (by_entry * u_matrices(euler[:, 0] + np.pi, *euler.T[1:])).sum(axis=(1, 2)) / 2,
