@@ -2,6 +2,7 @@ from . import plots as plots
 from .circuits.arrays import ReservoirArray as ReservoirArray
 from .circuits.arrays import reservoir_array as reservoir_array
 from .circuits.experiment import build_circuit as build_circuit
+from .circuits.families import bell_reservoir as bell_reservoir
 from .circuits.families import haar_reservoir as haar_reservoir
 from .circuits.families import hamiltonian_reservoir as hamiltonian_reservoir
 from .circuits.families import random_reservoir as random_reservoir

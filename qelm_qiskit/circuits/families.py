@@ -1,4 +1,4 @@
-"""Random reservoirs."""
+"""Random reservoirs, and the one that measures purity."""
 
 import math
 from itertools import combinations, pairwise
@@ -123,6 +123,27 @@ def hamiltonian_reservoir(
             circuit.append(XXPlusYYGate(2 * couplings[link] * step), links[link])
         apply_fields(step if rep < reps - 1 else step / 2)
     return Reservoir(circuit, num_inputs=num_inputs, injections=injections, measure=measure)
+
+
+def bell_reservoir(num_inputs: int = 1) -> Reservoir:
+    """Return the swap test as a reservoir with two injections, which is the best start for purity.
+
+    Each input qubit has a node of its own, and two CZ gates with it. The first injection moves the
+    input into the node. The second measures it with the next copy in the Bell basis.
+
+    Args:
+        num_inputs: Qubits in each input state.
+    """
+    size = check_integer("num_inputs", num_inputs, maximum=MAX_INPUTS)
+    circuit = QuantumCircuit(2 * size)
+    idle, hadamard = (0, 0, 0), (math.pi / 2, 0, math.pi)
+    # Idle rotations leave `design_reservoir` free to adapt every layer to a device's noise.
+    for layer, angles in enumerate([(idle, hadamard), (hadamard, hadamard), (idle, idle)]):
+        if layer:
+            circuit.cz(range(size), range(size, 2 * size))
+        for qubit in range(2 * size):
+            circuit.u(*angles[qubit // size], qubit)
+    return Reservoir(circuit, num_inputs=size, injections=2)
 
 
 def _empty_circuit(num_nodes: int, num_inputs: int) -> QuantumCircuit:

@@ -17,7 +17,13 @@ UNIFORM_NOISE = 0.03
 
 
 class Objective:
-    """The predicted MSE of the best linear readout, as a function of the angles."""
+    """The predicted MSE of the best linear readout, as a function of the angles.
+
+    Attributes:
+        tunable: The reservoir's step.
+        can_overfit: Whether each state adds a direction to the span of the others' monomials.
+            A readout may then fit any labels on these states, and fail on others.
+    """
 
     def __init__(self, reservoir: Reservoir, states: Array, labels: Array) -> None:
         self._step = step = Step(reservoir)
@@ -39,6 +45,7 @@ class Objective:
             (table - mean) / np.sqrt(len(states)), full_matrices=False
         )
         kept = values > 1e-10 * np.linalg.norm(mean)
+        self.can_overfit = kept.sum() >= len(states) - 1
         self._moments = np.column_stack([mean, right[kept].T * values[kept]])
         self._projection = np.column_stack(
             [np.full(len(states), len(states) ** -0.5), left[:, kept]]

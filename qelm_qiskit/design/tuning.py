@@ -35,6 +35,9 @@ _MAX_DECAYING_NODES = 6
 _ROUNDS = 8
 _FIRST_RADIUS = 0.08
 _WORTHWHILE_GAIN = 0.015
+_TOLERABLE_MISS = 0.05
+# On more inputs, random starts for a nonlinear target take minutes and end far from the optimum.
+_MAX_SEARCHED_INPUTS = 2
 
 
 class _Candidate(NamedTuple):
@@ -76,6 +79,9 @@ def design_reservoir(
     Everything is simulated, also for a real device. The readout is still trained on the device's
     own counts, so the device need not match the design. A `QELMWarning` says why, if the target
     stays out of reach.
+
+    For a nonlinear target of three or more qubits, the reservoir is only adjusted, and one that
+    cannot measure the target is refused. For purity, start from `bell_reservoir`.
 
     Args:
         reservoir: The starting point. Its other gates stay as they are.
@@ -121,6 +127,10 @@ def design_reservoir(
         # At more shots, the bias that decay leaves outweighs the differences in shot noise.
         return best_mse(run(decaying, states, shots=None).frequencies, labels, 100 * shots)
 
+    degree = _degree(target, reservoir.num_inputs)
+    if degree > 1 and reservoir.num_inputs > _MAX_SEARCHED_INPUTS and objective.can_overfit:
+        _check_start(reservoir, _missed(run(reservoir, states, shots=None).frequencies, labels))
+        starts = 1
     given = rate(None)
     finalists = search_angles(objective, shots, starts, rng, fragility)[
         : 1 if model.backend is None else None
@@ -135,7 +145,7 @@ def design_reservoir(
         best, radius = (nudged, radius) if gain > 0 else (best, radius / 3)
         if abs(gain) < _WORTHWHILE_GAIN:
             break
-    _explain_shortfall(reservoir, target, best_mse(best.table, labels, 1e9) / baseline)
+    _explain_shortfall(reservoir, degree, _missed(best.table, labels))
     report = DesignReport(given.mse, best.mse, baseline)
     return (best.reservoir, report) if return_report else best.reservoir
 
@@ -178,15 +188,33 @@ def _labels(experiment: Experiment, target: TargetLike) -> Array:
     )
 
 
-def _explain_shortfall(reservoir: Reservoir, target: TargetLike, missed: float) -> None:
-    degrees = known_degrees(target, reservoir.num_inputs)
-    degree = 0 if degrees is None else degrees[np.isfinite(degrees)].max(initial=0)
+def _degree(target: TargetLike, num_inputs: int) -> float:
+    degrees = known_degrees(target, num_inputs)
+    return 0 if degrees is None else degrees[np.isfinite(degrees)].max(initial=0)
+
+
+def _missed(table: Array, labels: Array) -> float:
+    """Return the share of the labels' variance that no number of shots explains."""
+    return best_mse(table, labels, 1e9) / labels.var(axis=0).mean()
+
+
+def _check_start(reservoir: Reservoir, missed: float) -> None:
+    if missed > _TOLERABLE_MISS:
+        raise ValueError(
+            f"reservoir must already measure a nonlinear target of {reservoir.num_inputs} qubits, "
+            "since a search would fit the design's states and fail on others. Got one that misses "
+            f"{missed:.0%} of the target's variance. For purity, start from "
+            f"bell_reservoir({reservoir.num_inputs}), or call estimate, which needs no design."
+        )
+
+
+def _explain_shortfall(reservoir: Reservoir, degree: float, missed: float) -> None:
     if degree > reservoir.injections:
         reason = (
             f"too few injections. A target of degree {degree:g} in the state needs {degree:g}, "
             f"and the reservoir has {reservoir.injections}."
         )
-    elif missed > 0.05:
+    elif missed > _TOLERABLE_MISS:
         reason = (
             f"{missed:.0%} of its variance stays out of reach at any shots, with "
             f"{reservoir.num_outcomes} outcomes and these gates. Add nodes, layers or injections, "

@@ -28,6 +28,7 @@ def every_rotation():
         every_rotation(),
         qelm.random_reservoir(2, num_inputs=2, injections=2, reps=1, seed=1),
         qelm.hamiltonian_reservoir(4, topology="complete", time=1, seed=1),
+        qelm.random_reservoir(6, reps=1, seed=1),
     ],
 )
 def test_the_objective_is_the_predicted_error_and_has_the_right_gradient(reservoir):
@@ -133,3 +134,22 @@ def test_a_target_out_of_reach_is_explained():
         qelm.design_reservoir(narrow, qelm.purity, ["0", "+", "r"])
     with pytest.raises(ValueError, match="rotations to tune"):
         qelm.design_reservoir(qelm.haar_reservoir(1), "X", states)
+
+
+@pytest.mark.parametrize("num_inputs", [1, 2, 3])
+def test_the_bell_reservoir_is_a_swap_test(num_inputs):
+    states = qelm.random_states(3, num_qubits=num_inputs, seed=num_inputs)
+    probabilities = oracle.probabilities(qelm.bell_reservoir(num_inputs), states)
+    # A pair is in the singlet when both of its bits are 1.
+    signs = [(-1) ** (k & k >> num_inputs).bit_count() for k in range(4**num_inputs)]
+    np.testing.assert_allclose(probabilities @ signs, qelm.purity(states), atol=1e-12)
+
+
+def test_three_qubit_purity_is_designed_from_a_swap_test_and_refused_from_a_random_circuit():
+    tuned = qelm.design_reservoir(qelm.bell_reservoir(3), qelm.purity, seed=1)
+    states = qelm.random_states(1000, num_qubits=3, kind="varied", seed=4)
+    limit = np.mean(1 - qelm.purity(states) ** 2) / 4096
+    assert qelm.predicted_mse(tuned, qelm.purity, states) < 1.25 * limit
+    start = qelm.random_reservoir(3, num_inputs=3, injections=2, reps=6, seed=1)
+    with pytest.raises(ValueError, match=r"bell_reservoir\(3\), or call estimate"):
+        qelm.design_reservoir(start, qelm.purity)
