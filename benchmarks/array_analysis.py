@@ -35,7 +35,9 @@ def peers(bases: Any, bits: Any, terms: list[Any]) -> dict[str, Callable[[], Any
     words = [tcp.PauliWord.from_string(label) for label in labels]
     operators = [qml.pauli.string_to_pauli_word(label) for label in labels]
     return {
-        "TenCirPauli": lambda: tcp.Snapshots.from_pauli_measurements(bases + 1, bits).estimate_many(words),
+        "TenCirPauli": lambda: tcp.Snapshots.from_pauli_measurements(bases + 1, bits).estimate_many(
+            words
+        ),
         # In batches, since all at once takes several gigabytes.
         "PennyLane": lambda: [
             qml.ClassicalShadow(bits, bases).expval(operators[first : first + 10])
@@ -50,7 +52,9 @@ def main() -> None:
     pairs = rng.permutation([*combinations(range(SIZE), 2)])[:1000].tolist()
     terms = [("".join(rng.choice([*"XYZ"], 2)), pair) for pair in pairs]
     paulis = [qelm.subsystem(*term) for term in terms]
-    purities = [qelm.subsystem(qelm.purity, range(*ends)) for ends in combinations(range(SIZE + 1), 2)]
+    purities = [
+        qelm.subsystem(qelm.purity, range(*ends)) for ends in combinations(range(SIZE + 1), 2)
+    ]
     bases, bits = rng.integers(3, size=(SHOTS, SIZE)), rng.integers(2, size=(SHOTS, SIZE))
 
     def bare() -> Any:

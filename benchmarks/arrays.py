@@ -74,7 +74,9 @@ def repeated_runs(inputs: Any, shots: int, repeats: int, **settings: Any) -> lis
 def uncalibrated_purity(data: Any) -> float:
     """Read the same shots as an ideal Bell measurement."""
     calibration, shots = data.calibration, data.single_shots
-    blocks = [TrainedBlock.of(b, calibration.bits[0, 0], calibration.settings[0, 0]) for b in data.blocks]
+    blocks = [
+        TrainedBlock.of(b, calibration.bits[0, 0], calibration.settings[0, 0]) for b in data.blocks
+    ]
     ideal = [replace(block, gains=np.ones_like(block.gains)) for block in blocks]
     swaps = tuple(Factor(i, (SWAP,) * len(block.inputs)) for i, block in enumerate(data.blocks))
     estimator = ProductEstimator([swaps], ideal, np.zeros(data.num_inputs), False)
@@ -133,11 +135,16 @@ def paulis(seed: int, repeats: int) -> None:
             for letters in product("XYZ", repeat=weight)
         ]
         bonds = [(2 * letter, (q, q + 1)) for letter in "XYZ" for q in range(size - 1)]
-        for name, terms, bases in (("Weight 1 and 2", every, None), ("XX, YY, ZZ on links", bonds, 3)):
+        for name, terms, bases in (
+            ("Weight 1 and 2", every, None),
+            ("XX, YY, ZZ on links", bonds, 3),
+        ):
             truth = np.array([[state.expectation(*term) for term in terms] for state in states])
             targets = [qelm.subsystem(*term) for term in terms]
             found = [
-                qelm.estimate(inputs, targets, shots=shots, backend="fake_fez", seed=seed + 1000 * i)
+                qelm.estimate(
+                    inputs, targets, shots=shots, backend="fake_fez", seed=seed + 1000 * i
+                )
                 for i in range(repeats)
             ]
             errors = np.array([result.values - truth for result in found])
@@ -150,7 +157,9 @@ def paulis(seed: int, repeats: int) -> None:
             yield [size, shots, name, rival, theirs, ours, ours / theirs, float(covered.mean())]
 
     header = "Qubits|Shots|Targets|Against|Their MSE|Our MSE|Ours / theirs|Coverage"
-    print_table(header.split("|"), (row for case in ((4, 4096), (12, 10_000)) for row in rows(*case)))
+    print_table(
+        header.split("|"), (row for case in ((4, 4096), (12, 10_000)) for row in rows(*case))
+    )
 
 
 def scores(circuit: QuantumCircuit, seed: int, repeats: int, backend: str, **settings: Any) -> Any:
@@ -170,7 +179,10 @@ def coverage(seed: int, repeats: int) -> None:
     states = {"Quench": quench(WIDTH), "Product": rotations(16)}
     rows = (
         [backend, name]
-        + [float(np.mean(abs(e) <= 1.96 * bars)) for e, bars in scores(circuit, seed, repeats, backend)]
+        + [
+            float(np.mean(abs(e) <= 1.96 * bars))
+            for e, bars in scores(circuit, seed, repeats, backend)
+        ]
         for backend in ("fake_fez", "fake_kingston", "fake_boston")
         for name, circuit in states.items()
     )

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
-_SETTINGS = 300
+_SETTINGS = 1000
 
 
 def shadow_mse(tensors: Sequence[Array], gains: Array, shots: int, seed: int = 0) -> float:
@@ -42,7 +42,9 @@ def hamming_mse(tensors: Sequence[Array], gains: Array, shots: int, seed: int = 
         values = _correlations(tensors, axes / np.linalg.norm(axes, axis=1, keepdims=True))
         chances = _probabilities(values, gains)
         partners = _each_qubit(chances, kernels)
-        moments.append(chances @ np.array([partners, partners**2, _each_qubit(chances, kernels**2)]).T)
+        moments.append(
+            chances @ np.array([partners, partners**2, _each_qubit(chances, kernels**2)]).T
+        )
     mean, single, pair = np.array(moments).T
     each = np.unique(np.geomspace(2, shots, 200).round())
     within = _pair_variance(np.mean(single - mean**2), np.mean(pair - mean**2), each)

@@ -17,8 +17,8 @@ from qelm_qiskit.readout.comparability import check_comparable
 from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.linear import Rows, Solver
-from qelm_qiskit.readout.methods import invert_calibration
 from qelm_qiskit.readout.predicting import Predictor
+from qelm_qiskit.readout.recalibration import recalibrated_rows
 from qelm_qiskit.readout.span import Span
 from qelm_qiskit.support.checks import Array, check_entries, check_real_array, describe, warn
 
@@ -167,9 +167,8 @@ class Readout(Predictor):
         rows = Rows(core.solver, core.shots, self._matching_frequencies(data), data.shots)
         if data.calibration is not None and core.polynomials is not None:
             self._check_size(data.calibration.num_inputs, data.injections, len(core.polynomials))
-            if data.calibration is not core.source:
-                solver = invert_calibration(self.method, data.calibration, core.polynomials)
-                rows = Rows(solver, core.shots, data.frequencies, data.shots)
+            if data.calibration is not core.source or data.copy_counts is not None:
+                rows = recalibrated_rows(self.method, data, core.polynomials, core.shots)
             return rows, np.ones(len(data), dtype=bool)
         if ours and theirs:
             check_comparable(ours, theirs, self.injections, core.calibrated, rows.sensitivity)
