@@ -47,11 +47,9 @@ def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> No
     entropy = qelm.subsystem(qelm.renyi_entropy, range(_HALF))
     result = qelm.estimate(inputs, entropy, shots=shots, backend=device, seed=seed)
 
-    angles, made = result.parameters["angle"], result.data.states
-    ideal = qelm.renyi_entropy(made)
-    for planned in qelm.plan(inputs, entropy, shots=shots, backend=device).plans:
-        made = _states_made(planned, device, angles)
-    true = qelm.renyi_entropy(made)
+    angles, ideal = result.parameters["angle"], qelm.renyi_entropy(result.data.states)
+    plans = qelm.plan(inputs, entropy, shots=shots, backend=device).plans
+    true = qelm.renyi_entropy(_states_made(plans[0], device, angles)) if plans else ideal
 
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     ax = figure.subplots()
