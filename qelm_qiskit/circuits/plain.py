@@ -37,11 +37,13 @@ _PLAIN = {*get_standard_gate_name_mapping(), "unitary", *_NOT_GATES}
 _MID_CIRCUIT = re.compile(r"(measure|reset|measure_reset)(_\d+)?")
 
 
-def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
+def plain_circuit(circuit: QuantumCircuit, *, keep_links: bool = False) -> QuantumCircuit:
     """Return a copy in standard gates and matrices, without its final measurements.
 
     An evolution gate is exact to `Operator` but Trotterised to a transpiler. Writing it out once
-    leaves one meaning.
+    leaves one meaning. With `keep_links` it is written term by term. Otherwise Qiskit may save a
+    few gates by joining any two qubits, which costs many more in routing on a device; a reservoir
+    stays with that form, since stored fingerprints rest on it.
     """
     plain = _without_layout(check_type("circuit", circuit, QuantumCircuit))
     _check_no_variables(plain)
@@ -53,6 +55,7 @@ def plain_circuit(circuit: QuantumCircuit) -> QuantumCircuit:
             basis_gates=[*_PLAIN, *CONTROL_FLOW_OP_NAMES],
             equivalence_library=SessionEquivalenceLibrary,
             qubits_initially_zero=False,
+            optimization_level=1 if keep_links else 2,
         )
         try:
             plain = unroll(plain)

@@ -53,7 +53,7 @@ class Preparation:
     calibrated_by_default: ClassVar[bool] = True
 
     def __init__(self, circuit: QuantumCircuit, qubits: Any, values: Any = None) -> None:
-        plain = plain_circuit(circuit)
+        plain = plain_circuit(circuit, keep_links=True)
         if "reset" in plain.count_ops():
             plain = RemoveResetInZeroState()(plain)
         qubits = _checked_qubits(circuit, qubits)

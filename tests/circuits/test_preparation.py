@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import real_amplitudes, zz_feature_map
-from qiskit.quantum_info import Statevector, partial_trace
+from qiskit.circuit.library import PauliEvolutionGate, real_amplitudes, zz_feature_map
+from qiskit.quantum_info import SparsePauliOp, Statevector, partial_trace
+from qiskit.synthesis import LieTrotter
 from scipy.linalg import expm
 
 import qelm_qiskit as qelm
@@ -116,3 +117,14 @@ def test_a_preparations_circuit_cannot_be_changed():
     assert "x" not in inputs.circuit.count_ops()
     assert inputs.states[:, 0, 0].real == pytest.approx([1, 0])
     assert inputs[1].states[:, 0, 0].real == pytest.approx([0])
+
+
+def test_the_evolution_of_a_chain_joins_only_neighbours():
+    links = [(q, q + 1) for q in (0, 2, 4, 6, 1, 3, 5)]
+    terms = [(2 * letter, link, 1.0) for link in links for letter in "XYZ"]
+    heisenberg, circuit = SparsePauliOp.from_sparse_list(terms, 8), QuantumCircuit(8)
+    gate = PauliEvolutionGate(heisenberg, Parameter("t"), synthesis=LieTrotter(reps=2))
+    circuit.append(gate, range(8))
+    plain = qelm.Preparation(circuit, range(8), [0.3]).circuit
+    wires = {tuple(sorted(plain.find_bit(q).index for q in each.qubits)) for each in plain.data}
+    assert {each for each in wires if len(each) > 1} == set(links)
