@@ -84,7 +84,7 @@ def uncalibrated_purity(data: Any) -> float:
 
 
 def direct_measurement(inputs: Any) -> tuple[list[Copies], Any]:
-    """Return the states that FakeFez makes with no nodes beside it, and each qubit's readout gain."""
+    """Return the states that FakeFez makes with no nodes beside it, and the readout's gains."""
     array = qelm.reservoir_array(len(inputs.qubits))
     first = qelm.Preparation(inputs.circuit, inputs.qubits, inputs.values[:1])
     data = qelm.run(array, first, shots=100, calibration=0.999, backend="fake_fez", seed=0)
@@ -163,7 +163,7 @@ def paulis(seed: int, repeats: int) -> None:
 
 
 def scores(circuit: QuantumCircuit, seed: int, repeats: int, backend: str, **settings: Any) -> Any:
-    """Yield each size, with the errors and bars of all contiguous subsystems of the first 16 qubits."""
+    """Yield, for each size, the errors and bars of all contiguous parts of 16 qubits."""
     inputs = qelm.Preparation(circuit, range(16))
     (state,) = states_made(qelm.reservoir_array(16, injections=2), inputs, backend, **settings)
     runs = repeated_runs(inputs, 4096, repeats, backend=backend, seed=seed, **settings)
@@ -190,7 +190,7 @@ def coverage(seed: int, repeats: int) -> None:
 
 
 def resets(seed: int, repeats: int) -> None:
-    """How far failed resets move the overlap of the two copies, and the estimate, from the purity."""
+    """How far failed resets move the two copies' overlap, and the estimate, from the purity."""
     inputs, array = qelm.Preparation(quench(WIDTH), range(8)), qelm.reservoir_array(8, injections=2)
 
     def row(error: float | None) -> list[Any]:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,13 @@ from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Array, check_number, make_rng
 
-Run = tuple[Reservoir | ReservoirArray, list[Preparation]]
+
+class Run(NamedTuple):
+    """A reservoir, its inputs, and which qubits of the whole state they feed in."""
+
+    reservoir: Reservoir | ReservoirArray
+    inputs: list[Preparation]
+    tapped: tuple[int, ...]
 
 
 def run_options(**given: Any) -> dict[str, Any]:
@@ -49,7 +55,8 @@ def fits(one: Run, options: Mapping[str, Any]) -> bool:
     )
     try:
         arrange(
-            Request(*one, options["shots"], True), resolve(options["backend"], settings=settings)
+            Request(one.reservoir, one.inputs, options["shots"], True),
+            resolve(options["backend"], settings=settings),
         )
     except BlocksDoNotFitError:
         return False
@@ -67,9 +74,11 @@ def measure(
             "own reservoir. Place your circuit with initial_layout instead."
         )
     seeds = _seeds(options.pop("seed"), len(runs))
-    if options["folder"] is None or options["sampler"] is not None:
+    # `run` also says why a folder cannot go with a sampler or coherent noise.
+    if options["folder"] is None or (options["sampler"], options["coherent_noise"]) != (None, None):
         datasets = [
-            run(*each, seed=seed, **options) for each, seed in zip(runs, seeds, strict=True)
+            run(each.reservoir, each.inputs, seed=seed, **options)
+            for each, seed in zip(runs, seeds, strict=True)
         ]
         return [data.replace(labels=labels) for data in datasets]
 
@@ -78,7 +87,7 @@ def measure(
     # All are sent before any is awaited, so that they wait in the queue together.
     for each, folder, seed, budget in zip(runs, folders, seeds, budgets, strict=True):
         own = {**taken_by(submit, options), "folder": folder, "max_seconds": budget}
-        submit(*each, seed=seed, labels=labels, **own)
+        submit(each.reservoir, each.inputs, seed=seed, labels=labels, tapped=each.tapped, **own)
     service = getattr(options["backend"], "service", None)
     return [collect(folder, service=service) for folder in folders]
 
@@ -92,7 +101,7 @@ def _budgets(
         return [budget]
     device = resolve_device(options["backend"]).backend
     settings = {**taken_by(plan, options), "backend": device}
-    planners = [partial(plan, *each, **settings) for each in runs]
+    planners = [partial(plan, each.reservoir, each.inputs, **settings) for each in runs]
     return divide_among_runs(device, folders, planners, budget)
 
 

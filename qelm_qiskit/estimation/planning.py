@@ -111,14 +111,20 @@ def _plan_estimate(
     def plans(shots: int) -> list[hardware.Plan]:
         own = {**options, "shots": shots}
         return question.attempt(
-            lambda runs: [hardware.plan(*each, **taken_by(hardware.plan, own)) for each in runs],
+            lambda runs: [
+                hardware.plan(each.reservoir, each.inputs, **taken_by(hardware.plan, own))
+                for each in runs
+            ],
             own,
         )[1]
 
     def rehearse(shots: int) -> Array:
         def measure(runs: list[Run]) -> list[Dataset]:
             return [
-                run_on(model, Request(*each, shots, options["calibration"], 0)) for each in runs
+                run_on(
+                    model, Request(each.reservoir, each.inputs, shots, options["calibration"], 0)
+                )
+                for each in runs
             ]
 
         with warnings.catch_warnings(action="ignore", category=QELMWarning):

@@ -85,10 +85,11 @@ class Question:
         )
 
     def _run(self, choice: Choice) -> Run:
-        return choice.reservoir, [
+        inputs = [
             preparation_in_order(each.circuit, [each.qubits[q] for q in choice.qubits], each.values)
             for each in self.preparations
         ]
+        return Run(choice.reservoir, inputs, choice.qubits)
 
 
 def _compact(shared: Array) -> Array:

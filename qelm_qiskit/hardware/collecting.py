@@ -33,7 +33,8 @@ def collect(
 ) -> Dataset:
     """Wait for a run's jobs, store their counts as they arrive, and return them all.
 
-    Once all are stored it needs neither network nor account. Ctrl-C leaves the jobs running.
+    Once all are stored it needs neither network nor account. Ctrl-C leaves the jobs running. In
+    the folder of an `estimate` it stores every measurement, and returns the first.
 
     Args:
         folder: The folder given to `submit`.
@@ -51,8 +52,26 @@ def collect(
         TimeoutError: If jobs are still waiting or running after `timeout`.
         ConnectionError: If IBM could not be reached for long, or at the timeout.
     """
-    stored = Folder(folder)
+    first, *further = measurements(folder)
     timeout = math.inf if timeout is None else check_number("timeout", timeout)
+    end, datasets, problems = time.monotonic() + timeout, [], []
+    for stored in (first, *further):
+        try:
+            datasets.append(_collect(stored, service, timeout, partial, resubmit))
+        except (
+            RuntimeError,
+            TimeoutError,
+        ) as error:  # The others' counts are to be stored even so.
+            problems.append(error)
+        timeout = max(end - time.monotonic(), 0)
+    if problems:
+        raise problems[0]
+    return datasets[0]
+
+
+def _collect(
+    stored: Folder, service: Any, timeout: float, partial: bool, resubmit: bool
+) -> Dataset:
     unreachable = None
     if _needs_service(stored) and _complete(stored):
         # A missing job may have turned up, but stored counts must not depend on the service.

@@ -60,7 +60,7 @@ def dry_run(planned: Plan, *, timeout: float = 600) -> DryRun:
             f"A dry run needs a plan for an IBM device, got one for {planned.backend}. To "
             "rehearse on a snapshot, submit to it."
         )
-    asked, service = stored_request(arranged.request, arranged.runner, {}), device.service
+    asked, service = stored_request(arranged.request, arranged.runner), device.service
     manifest = manifest_of(asked, planned, [limits.MAX_JOB_SECONDS] * planned.jobs)
     # The client would look for the mock device in the default instance, not in this one.
     name = f"mock_{device.name.partition('_')[2]}"

@@ -120,6 +120,7 @@ class Folder:
             "states": manifest.request.states,
             "recipe": manifest.recipe,
             "labels": manifest.request.labels,
+            "tapped": manifest.request.tapped,
         }
         if manifest.setup:
             return manifest.setup.dataset(tables, record, **known)

@@ -55,6 +55,7 @@ class StoredRequest:
     seed: str | None
     initial_layout: list[int] | None
     pass_manager: bool
+    tapped: tuple[int, ...] | None
     labels: Mapping[str, Array]
     states: Array | None
     preparation_values: Array | None
@@ -156,6 +157,7 @@ class Manifest:
             "request": {
                 **{name: getattr(request, name) for name in _REQUEST_ENTRIES},
                 "labels": list(request.labels),
+                "tapped": request.tapped,
             },
             "provenance": self.provenance.to_json(),
             "circuits": len(self.pubs),
@@ -182,6 +184,7 @@ class Manifest:
             asked = header["request"]
             request = StoredRequest(
                 **{name: asked[name] for name in _REQUEST_ENTRIES},
+                tapped=asked.get("tapped"),
                 labels={name: arrays[f"label_{i}"] for i, name in enumerate(asked["labels"])},
                 states=arrays.get("states"),
                 preparation_values=arrays.get("preparation_values"),

@@ -1,6 +1,5 @@
 """Whether a folder holds the experiment that a caller asks for."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.preparation import Preparation
+from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import TICK_SECONDS
 from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.manifest import Manifest, StoredRequest
@@ -16,8 +16,8 @@ from qelm_qiskit.runners.runner import Runner
 from qelm_qiskit.support.checks import Array, describe, make_rng
 
 
-def stored_request(request: Request, runner: Runner, labels: Mapping[str, Array]) -> StoredRequest:
-    """Return a request in the form that a folder keeps."""
+def stored_request(request: Request, runner: Runner, known: Dataset | None = None) -> StoredRequest:
+    """Return a request in the form that a folder keeps, with what is known of its rows."""
     own, settings = request.preparations, runner.settings
     # A generator moves on with each use, so it cannot name an experiment.
     named = request.seed is not None and not isinstance(request.seed, np.random.Generator)
@@ -35,7 +35,8 @@ def stored_request(request: Request, runner: Runner, labels: Mapping[str, Array]
         seed=make_rng(request.seed).bytes(8).hex() if named else None,
         initial_layout=np.asarray(settings.initial_layout).tolist(),
         pass_manager=settings.pass_manager is not None,
-        labels=labels,
+        tapped=None if known is None else known.tapped,
+        labels={} if known is None else known.labels,
         states=request.states,
         preparation_values=np.concatenate([each.values.ravel() for each in own]) if own else None,
     )

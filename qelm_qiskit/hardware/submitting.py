@@ -2,7 +2,7 @@
 
 import copy
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -53,6 +53,7 @@ def submit(
     reset_error: float | None = None,
     mode: Any = None,
     labels: Mapping[str, Any] | None = None,
+    tapped: Sequence[int] | None = None,
 ) -> list[JobStatus]:
     """Store a run in a folder, and send its jobs without waiting for them.
 
@@ -82,6 +83,7 @@ def submit(
         mode: A `Batch` or `Session` on `backend`. The default is job mode, also inside a
             `with` block of either.
         labels: Known values by name, one per state, for the dataset to carry.
+        tapped: Which qubits of a wider state the inputs are, for the dataset to carry.
 
     Returns:
         The jobs, as last seen.
@@ -107,7 +109,7 @@ def submit(
     device: BackendV2 = runner.backend
     _check_mode(mode, device)
     # The dataset will check states and labels, and by then they are paid for.
-    known = Dataset(np.ones((request.rows, 1), int), request.states, labels=labels).labels
+    known = Dataset(np.ones((request.rows, 1), int), request.states, labels=labels, tapped=tapped)
     asked = stored_request(request, runner, known)
 
     arranged = None

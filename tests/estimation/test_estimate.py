@@ -169,6 +169,9 @@ def test_a_folder_gives_the_same_again_and_one_budget_holds_for_all(tmp_path):
     first = call()
     np.testing.assert_array_equal(call().values, first.values)
     assert first.executions == planned.executions
+    # The folder alone knows which qubit was measured.
+    data = qelm.collect(tmp_path / "run" / "measurement_2")
+    assert qelm.train(data, qelm.subsystem("Z", [1])).predict(data) == first.values[:, 1]
 
 
 def test_purities_that_do_not_fit_together_are_measured_in_windows():
