@@ -10,10 +10,20 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.providers import BackendV2
-from qiskit_ibm_runtime.fake_provider import FakeFez, FakeKingston, FakeSherbrooke
+from qiskit_ibm_runtime.fake_provider import (
+    FakeBoston,
+    FakeFez,
+    FakeKingston,
+    FakeMiami,
+    FakeSherbrooke,
+)
 from timing import print_table
 
 import qelm_qiskit as qelm
+from qelm_qiskit.circuits.array_experiment import ArrayExperiment
+from qelm_qiskit.placement import BlocksDoNotFitError
+from qelm_qiskit.placement.chip import quickest_reset
+from qelm_qiskit.placement.placing import place_together
 
 WIDTHS = (8, 20, 50)
 FED: dict[str, Callable[[int], list[int]]] = {
@@ -25,6 +35,20 @@ FED: dict[str, Callable[[int], list[int]]] = {
     "both ends": lambda n: [0, n - 1],
     "two, a third apart": lambda n: [n // 3, 2 * n // 3],
 }
+ARRAYS = [
+    ("chain", 100, "all", range(100), 1),
+    ("all to all", 8, "all", range(8), 1),
+    ("chain", 8, "all", range(8), 2),
+    ("chain", 50, "the first 8", range(8), 2),
+    ("chain", 50, "the first 20", range(20), 2),
+    ("chain", 50, "20 in the middle", range(15, 35), 2),
+    ("chain", 50, "every sixth", range(0, 50, 6), 2),
+    ("chain", 50, "every fifth", range(0, 50, 5), 2),
+    ("chain", 50, "all", range(50), 2),
+    ("ring", 12, "all", range(12), 2),
+    ("ladder", 8, "all", range(8), 2),
+    ("all to all", 8, "all", range(8), 2),
+]
 
 
 def trotter(width: int, links: Sequence[tuple[int, int]], steps: int = 4) -> QuantumCircuit:
@@ -88,7 +112,38 @@ def worst(results: list[tuple[float, float, float]]) -> str:
     return f"{gates:.2f} / {duration:.1f} / {seconds:.1f} s"
 
 
+def array_cell(
+    shape: str, width: int, taps: Sequence[int], injections: int, backend: BackendV2
+) -> str:
+    """Return the routing gates, the blocks' gates per tapped qubit, and the CPU seconds."""
+    array, circuit = qelm.reservoir_array(len(taps), injections=injections), SHAPES[shape](width)
+    own = qelm.Preparation(circuit, taps, np.ones((1, circuit.num_parameters)))
+    experiments = [ArrayExperiment(array, own), ArrayExperiment.calibration(array)]
+    reset, start = quickest_reset(backend.target), time.process_time()
+    try:
+        placed, calibration = place_together(experiments, backend, reset=reset)
+        gates = calibration.circuit().num_nonlocal_gates() / len(taps)
+        found = f"{placed.routing_gates} / {gates:.1f}"
+    except BlocksDoNotFitError as error:
+        found = f"{error.fitting} fit"
+    return f"{found} / {time.process_time() - start:.1f} s"
+
+
+def print_arrays() -> None:
+    devices = {"Fez": FakeFez(), "Kingston": FakeKingston(), "Boston": FakeBoston()}
+    devices["Miami"] = FakeMiami()
+    print_table(
+        ["Circuit", "Tapped", "Injections", *devices],
+        (
+            [f"{shape} of {width}", name, injections]
+            + [array_cell(shape, width, taps, injections, device) for device in devices.values()]
+            for shape, width, name, taps, injections in ARRAYS
+        ),
+    )
+
+
 if __name__ == "__main__":
+    print_arrays()
     devices = [FakeFez(), FakeKingston(), FakeSherbrooke()]
     print_table(
         ["Circuit", "Fed qubits", *(f"{width} qubits" for width in WIDTHS)],

@@ -19,7 +19,7 @@ from qelm_qiskit.placement.embedding import Role, embed_from
 from qelm_qiskit.placement.footprint import Footprint
 from qelm_qiskit.placement.layouts import chosen_layouts
 from qelm_qiskit.placement.search import Choice, Links, Search
-from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Source
+from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Fit, Source
 from qelm_qiskit.support.checks import Array
 
 
@@ -179,7 +179,20 @@ class _PlannedSearch(Search):
 
     def _queues(self, guide: Source, closed: Collection[int], roomy: bool) -> list[Iterator[Array]]:
         found = [self._embed(s, closed) for s in self.shapes] if closed else self._on_whole_chip
-        return [iter(sites) for sites, _ in found]
+        return [self._proposing(*each, guide, closed) for each in found]
+
+    def _proposing(
+        self, placements: Array, costs: Array, guide: Source, closed: Collection[int]
+    ) -> Iterator[Array]:
+        """Yield the placements that are still free, and tell the source where each has it."""
+        draft, size = self._plan.draft, self.footprint.num_inputs
+        width = draft.circuit.num_qubits
+        for sites, cost in zip(placements.tolist(), costs, strict=True):
+            if set(sites).isdisjoint(closed):
+                own, inputs = tuple(sites[:width]), tuple(sites[width : width + size])
+                routes = Routes(self.chip, self.chip.usable.difference(own))
+                guide.propose(Fit(draft, own, inputs, routes, cost))
+                yield np.array(sites)
 
     def _embed(self, shape: Links, closed: Collection[int]) -> tuple[Array, Array]:
         """Return sites for the draft's qubits and then the array's, and their costs, best first."""

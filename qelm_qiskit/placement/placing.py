@@ -5,77 +5,35 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.providers import BackendV2
-from qiskit.transpiler import PassManager, Target, TranspilerError
+from qiskit.transpiler import PassManager, TranspilerError
 
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.classical import append_with_fresh_bits
-from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import Experiment
-from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.preparation import without_idle_qubits
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.provenance import Layout
 from qelm_qiskit.placement.array_layouts import choose_array_layouts
+from qelm_qiskit.placement.assembling import AnyExperiment, Copy, assemble_copies
 from qelm_qiskit.placement.bell_blocks import as_laid_out, is_ready_made
 from qelm_qiskit.placement.chip import NO_RESET, Chip, Qubits, linking_gates
 from qelm_qiskit.placement.footprint import Footprint, rounds_of, sources_at_once
-from qelm_qiskit.placement.fresh import assemble_fresh, side_by_side
+from qelm_qiskit.placement.fresh import side_by_side
 from qelm_qiskit.placement.layouts import (
     check_initial_layout,
     check_layouts,
     check_links,
     choose_layouts,
-    fit_copies,
 )
 from qelm_qiskit.placement.sources import Source, draft_source
-from qelm_qiskit.placement.timing import duration, schedule, ticks
-from qelm_qiskit.placement.transpiling import count_links, to_native
-from qelm_qiskit.support.checks import Array, check_choice, check_integer, check_type, describe
-
-AnyExperiment: TypeAlias = Experiment | ArrayExperiment
-
-
-class _Part(NamedTuple):
-    """One copy of one experiment, before it is assembled. `prepare` acts on `wires`."""
-
-    qubits: Qubits
-    target: Target
-    wires: list[int]
-    prepare: QuantumCircuit
-    steps: list[list[QuantumCircuit]]
-    routing_gates: int
-
-
-@dataclass(frozen=True, eq=False)
-class Copy:
-    """One copy of an experiment on a few qubits of a device.
-
-    Attributes:
-        qubits: The physical qubit of each wire: inputs, nodes, ancillas.
-        num_inputs: The input wires. Without resets, each injection has its own.
-        target: The device's target cut down to those wires.
-        circuit: The experiment on those wires, in native gates, with waits as explicit delays.
-        unscheduled: The same without those delays.
-        step_digest: A digest of the reservoir's native gates.
-        preparation_error: The summed error rates of the gates that prepare one input.
-        routing_gates: The two-qubit gates that routing added to one shot.
-    """
-
-    qubits: Qubits
-    num_inputs: int
-    target: Target
-    circuit: QuantumCircuit
-    unscheduled: QuantumCircuit
-    step_digest: str
-    preparation_error: float
-    routing_gates: int
+from qelm_qiskit.placement.timing import duration
+from qelm_qiskit.support.checks import check_choice, check_integer, check_type, describe
 
 
 @dataclass(frozen=True, eq=False)
@@ -255,19 +213,11 @@ def place_together(
             ]
             footprint = Footprint(reservoir, chip)
         check_links(layouts, footprint, chip)
-        parts = _transpile(experiments, sources, footprint, chip, layouts)
         wanted_time = layout.preparation_time if isinstance(layout, Layout) else 0.0
-        seconds, pauses = _pauses(parts, footprint, chip, wanted_time)
+        rows, seconds = assemble_copies(experiments, sources, footprint, chip, layouts, wanted_time)
         return [
-            Placement(
-                each,
-                chip,
-                footprint,
-                tuple(map(partial(_assemble, each, footprint, chip), row, pause)),
-                seconds,
-                choose,
-            )
-            for each, row, pause in zip(experiments, parts, pauses, strict=True)
+            Placement(each, chip, footprint, row, seconds, choose)
+            for each, row in zip(experiments, rows, strict=True)
         ]
     except TranspilerError as error:
         raise ValueError(f"The circuit cannot run on {backend.name}: {error}") from None
@@ -326,94 +276,6 @@ def _draft_sources(
         )
         for each in experiments
     ]
-
-
-def _transpile(
-    experiments: Sequence[AnyExperiment],
-    sources: list[Source],
-    footprint: Footprint,
-    chip: Chip,
-    layouts: list[Qubits],
-) -> list[list[_Part]]:
-    """Transpile the preparations and the step apart, so that neither can change the other."""
-    steps = {
-        layout: (footprint.steps(layout), footprint.routing_gates(layout)) for layout in layouts
-    }
-    parts: list[list[_Part]] = []
-    for experiment, source in zip(experiments, sources, strict=True):
-        parts.append([])
-        for layout, fit in zip(layouts, fit_copies(footprint, source, chip, layouts), strict=True):
-            qubits = (*layout, *fit.region[footprint.num_inputs :])
-            if footprint.at_once > 1:
-                wires = [*range(footprint.num_inputs), *range(footprint.num_qubits, len(qubits))]
-            else:
-                wires = experiment.wires_for(len(fit.region))
-            prepare = fit.transpiled(chip, [qubits[wire] for wire in wires])
-            added = max(count_links(prepare).total() - source.unrouted_gates, 0)
-            gates, routing = steps[layout]
-            routing += footprint.injections * added
-            parts[-1].append(_Part(qubits, chip.cut(qubits), wires, prepare, gates, routing))
-    return parts
-
-
-def _pauses(
-    parts: list[list[_Part]], footprint: Footprint, chip: Chip, wanted_time: float
-) -> tuple[float, Array]:
-    """Return the nodes' wait, and the pause `(experiments, copies)` that makes it up."""
-    if footprint.injections == 1:  # The nodes wait in zero, which is harmless.
-        return 0.0, np.zeros((len(parts), len(parts[0])))
-    waits = np.array([[_wait(part, footprint.num_inputs) for part in row] for row in parts])
-    seconds, pauses = float(waits.max()), waits.max(axis=0) - waits
-    if ticks(wanted_time - seconds, chip.target) > 0:
-        return wanted_time, pauses + (wanted_time - seconds)
-    return seconds, pauses
-
-
-def _wait(part: _Part, num_inputs: int) -> float:
-    """Return the seconds between two steps, beyond those that the inputs' own resets take."""
-    inputs, between = QuantumCircuit(num_inputs), QuantumCircuit(len(part.wires))
-    inputs.reset(inputs.qubits)
-    between.reset(between.qubits)
-    append_with_fresh_bits(between, part.prepare, range(len(part.wires)))
-    return max(duration(between, part.target, part.wires) - duration(inputs, part.target), 0.0)
-
-
-def _assemble(
-    experiment: AnyExperiment, footprint: Footprint, chip: Chip, part: _Part, pause: float
-) -> Copy:
-    wait, layers = ticks(pause, part.target), []
-    repeated = isinstance(experiment, Experiment) and footprint.at_once == 1
-    digests = [
-        circuit_digest(step) for own in part.steps[: 1 if repeated else None] for step in own
-    ]
-    if isinstance(experiment, ArrayExperiment):
-        layers = [to_native(experiment.rotation(i), chip) for i in range(len(part.steps))]
-        for layer in layers:  # Adding up phases that hold every parameter would take seconds.
-            layer.global_phase = 0
-    if footprint.at_once > 1:
-        circuit = assemble_fresh(footprint, part.prepare, part.wires, layers, part.steps)
-    elif isinstance(experiment, ArrayExperiment):
-        circuit = experiment.assemble(part.prepare, layers, part.steps, wait)
-    else:
-        circuit = experiment.assemble(part.prepare, part.steps[0][0], wait)
-    return Copy(
-        part.qubits,
-        footprint.num_inputs,
-        part.target,
-        schedule(circuit, part.target),
-        circuit,
-        "".join(digests),
-        _gate_error(part.prepare, part.target, part.wires) / footprint.at_once,
-        part.routing_gates,
-    )
-
-
-def _gate_error(circuit: QuantumCircuit, target: Target, wires: list[int]) -> float:
-    total = 0.0
-    for entry, qubits in located(circuit):
-        on = tuple(wires[qubit] for qubit in qubits)
-        total += getattr(target.get(entry.name, {}).get(on), "error", None) or 0.0
-    return total
 
 
 def _register_name(name: str, copy: int) -> str:

@@ -163,6 +163,7 @@ class Source:
     drafts: tuple[Draft, ...]
     unrouted_gates: int
     _fits: dict[tuple[frozenset[int], Qubits], Fit | None] = field(default_factory=dict)
+    _proposals: dict[Qubits, Fit] = field(default_factory=dict)
 
     @property
     def width(self) -> int:
@@ -179,7 +180,14 @@ class Source:
         if (key := (routes.blocked, inputs)) not in self._fits:
             fits = (draft.fit(chip, routes, inputs, injections) for draft in self.drafts)
             self._fits[key] = min(filter(None, fits), key=lambda fit: fit.cost, default=None)
-        return self._fits[key]
+        found, known = self._fits[key], self._proposals.get(inputs)
+        if known is None or routes.blocked.intersection(known.region):
+            return found
+        return found if found and found.gates <= known.gates else known._replace(routes=routes)
+
+    def propose(self, fit: Fit) -> None:
+        """Note a fit from another search, which `fit` may miss on a crowded chip."""
+        self._proposals.setdefault(fit.inputs, fit)
 
 
 def only(site: int, costs: np.ndarray) -> np.ndarray:

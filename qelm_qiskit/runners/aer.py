@@ -8,7 +8,7 @@ from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.data.pooling import Tables
-from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.placement.assembling import Copy
 from qelm_qiskit.runners.array_parts import sampled_bits
 from qelm_qiskit.runners.flips import (
     Lengths,

@@ -18,7 +18,7 @@ from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import Located, located
 from qelm_qiskit.circuits.reduced_states import reduced_states
 from qelm_qiskit.circuits.reservoir import Reservoir
-from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.placement.assembling import Copy
 from qelm_qiskit.simulation.snapshot import readout_errors
 from qelm_qiskit.support.checks import Array
 

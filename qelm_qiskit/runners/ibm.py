@@ -6,7 +6,7 @@ from typing import NoReturn
 from qiskit.providers import BackendV2
 
 from qelm_qiskit.circuits.experiment import Experiment
-from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.placement.assembling import Copy
 from qelm_qiskit.runners.account import plain_errors
 from qelm_qiskit.runners.flips import (
     Lengths,

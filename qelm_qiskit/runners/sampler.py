@@ -14,7 +14,7 @@ from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.wiring import OUTCOME_REGISTER
 from qelm_qiskit.data.pooling import Tables
-from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.placement.assembling import Copy
 from qelm_qiskit.runners import sampler_calls, sampler_kinds
 from qelm_qiskit.runners.flips import Lengths, simulated_lengths
 from qelm_qiskit.runners.ibm import refuse_without_folder

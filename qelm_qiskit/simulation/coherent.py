@@ -10,7 +10,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target
 
 from qelm_qiskit.circuits.instructions import located
-from qelm_qiskit.placement.placing import Copy
+from qelm_qiskit.placement.assembling import Copy
 from qelm_qiskit.simulation.snapshot import static_couplings
 from qelm_qiskit.support.checks import Array
 

@@ -189,3 +189,8 @@ def test_an_array_on_fresh_qubits_keeps_its_records(array, device, circuit, taps
     check_against_records(placement, circuit, taps)
     check_against_records(calibration, calibration.experiment.preparation.circuit, range(len(taps)))
     assert after_first_source(placement) == pytest.approx(after_first_source(calibration))
+
+
+def test_two_long_chains_lie_side_by_side_without_routing():
+    placement = placed(bell(8), "Miami", (trotter(40, 1), range(10, 18)), reset="none")[0]
+    assert placement.routing_gates == 0
