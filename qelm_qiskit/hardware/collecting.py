@@ -54,7 +54,7 @@ def collect(
     """
     first, *further = measurements(folder)
     timeout = math.inf if timeout is None else check_number("timeout", timeout)
-    end, datasets, problems = time.monotonic() + timeout, [], []
+    end, datasets, problems = time.time() + timeout, [], []
     for stored in (first, *further):
         try:
             datasets.append(_collect(stored, service, timeout, partial, resubmit))
@@ -63,7 +63,7 @@ def collect(
             TimeoutError,
         ) as error:  # The others' counts are to be stored even so.
             problems.append(error)
-        timeout = max(end - time.monotonic(), 0)
+        timeout = max(end - time.time(), 0)
     if problems:
         raise problems[0]
     return datasets[0]
