@@ -15,8 +15,8 @@ from qelm_qiskit.support.frozen import frozen, thawed
 SHUFFLED_MARK = "qelm_qiskit shuffled these rows"
 TICK_SECONDS = 1e-8  # Delays are rounded to less than this.
 
-# What IBM reports after a run. Files from before it was recorded lack these entries.
-_REPORTED_ENTRIES = ("billed_seconds", "calibrated_at_run", "coherent_noise", "truncation")
+# Older files lack these entries.
+_LATER_ENTRIES = ("billed_seconds", "calibrated_at_run", "coherent_noise", "truncation")
 # The entries of a stored record that are plain JSON values. Each is also a field of `Provenance`.
 _PLAIN_ENTRIES = (
     *("reservoir", "num_inputs", "num_nodes", "injections", "measure"),
@@ -24,7 +24,7 @@ _PLAIN_ENTRIES = (
     *("physical_gates", "ancillas", "node_t2", "reset", "reset_error", "options"),
     *("initial_layout", "pass_manager"),
     *("shots", "calibration", "seed", "executions", "estimated_seconds", "job_ids"),
-    *("joined_runs", "versions", "time", *_REPORTED_ENTRIES),
+    *("joined_runs", "versions", "time", *_LATER_ENTRIES),
 )
 _PREPARATION_ENTRIES = ("kind", "digest", "error", "seconds")
 
@@ -208,7 +208,7 @@ class Provenance:
         """Invert `to_json`. A record of format version 1 is known by its entry `details`."""
         if "details" in record:
             record = record_from_version_1(record)
-        record = {**dict.fromkeys(_REPORTED_ENTRIES), **record}
+        record = {**dict.fromkeys(_LATER_ENTRIES), **record}
         made = PreparationRecord(*(record["preparation"][name] for name in _PREPARATION_ENTRIES))
         settings = {"reset": record["reset"] or "reset", **(record["layout_settings"] or {})}
         return cls(

@@ -5,6 +5,7 @@ about the rest of the state. Shots lie on two axes, settings and repeats. Where 
 all repeats have the same matrix again and share it, so that a product state costs almost nothing.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from qelm_qiskit.simulation.chain import Chain
 from qelm_qiskit.support.checks import Array, row_chunks
 from qelm_qiskit.support.progress import progress_bar
 
-_CHUNK_BYTES = 2**22
+_CHUNK_BYTES = 2**24
 _ROUNDING = 1e-12
 
 
@@ -87,11 +88,8 @@ def draw_bits(
     kind, step = (np.complex64, _measure_amplitudes) if pure else (np.float32, _measure_paulis)
     copies = [_sites(chain, [places for _, places in stops], kind) for chain in chains]
     sites = list(zip(*copies, strict=True))
-    per_shot = 16 * max(
-        len(detector.rows) * (np.prod([max(s.tensor.shape[1:]) for s in own]) if pure else 1)
-        + np.prod([max(s.tensor.shape[1:]) for s in own]) * len(own[0].tensor)
-        + detector.rows[0].size
-        for (detector, _), own in zip(stops, sites, strict=True)
+    per_shot = np.dtype(kind).itemsize * max(
+        _entries(detector, own, pure) for (detector, _), own in zip(stops, sites, strict=True)
     )
     per_setting = per_shot * bits.shape[1] + 32 * max(stop.rows.size for stop, _ in stops)
     chunks = product(
@@ -138,6 +136,15 @@ def _sites(chain: Chain, stops: Sequence[Sequence[int]], kind: type) -> list[_Si
         cleaned = (np.where(abs(part) > _ROUNDING, part, 0) for part in (tensor, traced))
         sites.append(_Site(*(part.astype(kind, order="C") for part in cleaned)))
     return sites[::-1]
+
+
+def _entries(detector: Detector, sites: Sequence[_Site], pure: bool) -> int:
+    """Return about how many numbers one shot holds at a time in this block."""
+    bonds = math.prod(site.tensor.shape[2] for site in sites)
+    size, _, right = sites[0].tensor.shape
+    halfway = size * right * math.prod(site.tensor.shape[1] for site in sites[1:])
+    outcomes, strings = len(detector.rows), detector.rows[0].size
+    return 2 * halfway + (bonds * (outcomes + strings) if pure else bonds) + 4 * outcomes + strings
 
 
 def _measure_paulis(carried: Array, sites: Sequence[_Site], rows: Array, dice: Array) -> _Step:
