@@ -1,16 +1,20 @@
 """Whole `run` calls, compilation included, beside Aer, Qulacs and the runtime's local mode.
 
-Usage: python benchmarks/simulation.py [aer|ideal|noisy|memory]
+Usage: python benchmarks/simulation.py [aer|ideal|noisy|memory|arrays|array_sizes]
 Slow peers run on fewer states, and their time per state is scaled up. Every peer's answer is
 checked against ours.
 """
 
+import resource
 import sys
+import time
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import qulacs
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit.library import efficient_su2
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
@@ -19,6 +23,14 @@ from scipy import stats
 from timing import best_time, print_table
 
 import qelm_qiskit as qelm
+from qelm_qiskit.circuits.array_experiment import ArrayExperiment
+from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.placement.placing import place
+from qelm_qiskit.simulation.arrays import tolerance_for
+from qelm_qiskit.simulation.device_noise import device_model
+from qelm_qiskit.simulation.device_simulator import DeviceSimulator
+from qelm_qiskit.simulation.evolution import chain_order
+from qelm_qiskit.simulation.snapshot import readout_errors
 
 SHOTS = 4096
 HEADER = ["Work", "Ours, s", "Peer", "Peer, s", "States timed", "Speed-up"]
@@ -186,7 +198,91 @@ def memory():
     print_table(["Work", "Seconds", "Peak MB", "Peak / counts"], rows)
 
 
+def cpu_time(work):
+    start = time.process_time()
+    result = work()
+    return time.process_time() - start, result
+
+
+def ising_quench(size, steps):
+    circuit = QuantumCircuit(size)
+    for _ in range(steps):
+        for qubit in [*range(0, size - 1, 2), *range(1, size - 1, 2)]:
+            circuit.rzz(0.7, qubit, qubit + 1)
+        circuit.rx(0.7, range(size))
+    return circuit
+
+
+def xxz_quench(size, steps):
+    circuit = QuantumCircuit(size)
+    circuit.x(range(0, size, 2))
+    for _ in range(steps):
+        for qubit in [*range(0, size - 1, 2), *range(1, size - 1, 2)]:
+            circuit.rxx(0.4, qubit, qubit + 1)
+            circuit.ryy(0.4, qubit, qubit + 1)
+            circuit.rzz(0.2, qubit, qubit + 1)
+    return circuit
+
+
+def arrays(shots=20_000):
+    """Aer gets the scheduled circuit under one setting, with each node beside its input.
+
+    It runs two numbers of shots, and only the difference in time is scaled up. It runs no
+    calibration. Its few shots cannot check our answer, which the tests do on fewer qubits.
+    """
+    backend, array = FakeFez(), qelm.reservoir_array(20, injections=2)
+    inputs = qelm.Preparation(ising_quench(50, 4), range(20))
+    ours, data = cpu_time(lambda: qelm.run(array, inputs, shots=shots, backend=backend, seed=1))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    placement = place(ArrayExperiment(array, inputs), backend)
+    (copy,) = placement.copies
+    circuit, _ = device_model(copy, backend, None)
+    settings = array.draw_settings(1, 1, np.random.default_rng(1))
+    circuit = circuit.assign_parameters(placement.experiment.values(circuit, settings)[0])
+    links = [on for entry, on in located(circuit) if entry.name == "cz"]
+    line = chain_order(range(circuit.num_qubits), links)
+    empty = QuantumCircuit(circuit.num_qubits, circuit.num_clbits)
+    circuit, qubits = (
+        empty.compose(circuit, np.argsort(line).tolist()),
+        [copy.qubits[w] for w in line],
+    )
+    simulator = DeviceSimulator(placement.chip.cut(qubits), readout_errors(backend, qubits))
+    peer = AerSimulator(
+        method="matrix_product_state",
+        noise_model=simulator.noise_model,
+        matrix_product_state_truncation_threshold=tolerance_for(shots),
+    )
+    few, more = (
+        cpu_time(lambda n=n: peer.run(circuit, shots=n).result().get_counts())[0] for n in (1, 4)
+    )
+    scaled = few + (more - few) / 3 * (shots - 1)
+    print_table(
+        ["Ours, CPU s", "Peak MB", "Truncation", "Aer, CPU s a shot", "Speed-up"],
+        [[ours, peak, data.provenance.truncation, scaled / shots, scaled / ours]],
+    )
+
+
+def array_sizes():
+    backend, rows = FakeFez(), []
+    ansatz = efficient_su2(30, reps=3)
+    angles = np.random.default_rng(1).uniform(0, 6, (1, ansatz.num_parameters))
+    cases = {
+        "Variational, 30 qubits, 3 layers, tapped once": (
+            qelm.Preparation(ansatz, range(30), angles),
+            1,
+        )
+    }
+    for size, steps in [(8, 6), (16, 3), (16, 5), (24, 3), (24, 4)]:
+        inputs = qelm.Preparation(xxz_quench(size, steps), range(size // 2))
+        cases[f"XXZ, {size} qubits, {steps} steps, half tapped twice"] = (inputs, 2)
+    for name, (inputs, injections) in cases.items():
+        array = qelm.reservoir_array(len(inputs.qubits), injections=injections)
+        runs = [partial(qelm.run, array, inputs, backend=each, seed=1) for each in (None, backend)]
+        rows.append([name, *(cpu_time(run)[0] for run in runs)])
+    print_table([f"{SHOTS} shots, CPU s", "No noise", "FakeFez"], rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (aer, ideal, noisy, memory)}
+    parts = {part.__name__: part for part in (aer, ideal, noisy, memory, arrays, array_sizes)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -21,7 +21,7 @@ from qelm_qiskit.placement.layouts import (
     fit_copies,
 )
 from qelm_qiskit.placement.sources import Source
-from qelm_qiskit.placement.timing import duration, schedule, ticks
+from qelm_qiskit.placement.timing import decouple, duration, schedule, ticks
 from qelm_qiskit.placement.transpiling import count_links, to_native
 from qelm_qiskit.support.checks import Array
 
@@ -48,7 +48,7 @@ class Copy:
         num_inputs: The input wires. Without resets, each injection has its own.
         target: The device's target cut down to those wires.
         circuit: The experiment on those wires, in native gates, with waits as explicit delays.
-        unscheduled: The same without those delays.
+        unscheduled: The same without those delays, or the flips that decouple an array's nodes.
         step_digest: A digest of the reservoir's native gates.
         preparation_error: The summed error rates of the gates that prepare one input.
         routing_gates: The two-qubit gates that routing added to one shot.
@@ -150,11 +150,15 @@ def _assemble(
         circuit = experiment.assemble(part.prepare, layers, part.steps, wait)
     else:
         circuit = experiment.assemble(part.prepare, part.steps[0][0], wait)
+    scheduled = schedule(circuit, part.target)
+    if isinstance(experiment, ArrayExperiment) and footprint.injections > 1:
+        nodes = range(footprint.num_inputs, footprint.num_qubits)
+        scheduled = decouple(scheduled, part.target, nodes)
     return Copy(
         part.qubits,
         footprint.num_inputs,
         part.target,
-        schedule(circuit, part.target),
+        scheduled,
         circuit,
         "".join(digests),
         _gate_error(part.prepare, part.target, part.wires) / footprint.at_once,

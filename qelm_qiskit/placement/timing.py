@@ -1,7 +1,7 @@
 """How long a circuit takes on a device, and when its qubits wait."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from qiskit import QuantumCircuit, QuantumRegister
 from qiskit.circuit import Barrier, Delay
@@ -9,6 +9,11 @@ from qiskit.exceptions import QiskitError
 from qiskit.transpiler import PassManager, Target
 from qiskit.transpiler.passes import ALAPScheduleAnalysis, ConstrainedReschedule, PadDelay
 from qiskit.utils import apply_prefix
+
+from qelm_qiskit.circuits.instructions import located
+
+# In durations of an X gate. A shorter wait gathers less phase than two more gates are worth.
+_SHORTEST_DECOUPLED_WAIT = 16
 
 
 def ticks(seconds: float, target: Target) -> int:
@@ -53,6 +58,30 @@ def schedule(circuit: QuantumCircuit, target: Target) -> QuantumCircuit:
     for entry in padded.data:
         scheduled.append(branches.get(entry.label, entry) if entry.name == "barrier" else entry)
     return scheduled
+
+
+def decouple(circuit: QuantumCircuit, target: Target, nodes: Collection[int]) -> QuantumCircuit:
+    """Flip each node twice in every long wait that it spends holding a state.
+
+    The flips come after a quarter of the wait and three quarters, so steady phases cancel. Those
+    from a neighbour's ZZ depend on its state, which calibration cannot imitate.
+    """
+    result, holding = circuit.copy_empty_like(), set[int]()
+    step = math.lcm(target.pulse_alignment, target.acquire_alignment)
+    for entry, wires in located(circuit):
+        if entry.is_standard_gate():
+            holding.update(wire for wire in wires if wire in nodes)
+        elif entry.name == "delay" and wires[0] in holding and target.dt:
+            seconds = getattr(target.get("x", {}).get(wires), "duration", None) or math.inf
+            if entry.params[0] * target.dt > _SHORTEST_DECOUPLED_WAIT * seconds:
+                free = entry.params[0] - 2 * round(seconds / target.dt)
+                quarter = free // (4 * step) * step
+                for wait in (quarter, 2 * quarter):
+                    result.delay(wait, wires)
+                    result.x(wires)
+                entry = entry.replace(Delay(free - 3 * quarter))
+        result.append(entry)
+    return result
 
 
 def duration(circuit: QuantumCircuit, target: Target, wires: Sequence[int] | None = None) -> float:

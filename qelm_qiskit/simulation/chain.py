@@ -97,7 +97,8 @@ class Chain:
         for position in reversed(range(len(self.wires))):
             if self.wires[position] not in wires:
                 self._drop(position)
-        if (self.wires[0], self.wires[-1]) == (wires[-1], wires[0]):
+        places = np.array([*map(self.wires.index, wires)])
+        if np.arange(len(places)) @ (places[::-1] - places) > 0:  # Reversed, it needs fewer swaps.
             self.wires.reverse()
             self.tensors = [tensor.T for tensor in reversed(self.tensors)]
             self._centre = len(self.wires) - 1 - self._centre

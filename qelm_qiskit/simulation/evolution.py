@@ -16,6 +16,8 @@ from qelm_qiskit.support.routes import SECONDS_PER_ENTRY
 
 # A state that would take longer than this is refused.
 MAX_SECONDS = 300.0
+# A chain's time is judged by its bonds so far, which go on growing. So it is given up sooner.
+MAX_CHAIN_SECONDS = 60.0
 _MAX_DENSE_ENTRIES = 2**24
 
 # Wires, lowest first, and a matrix `(rows, d, d)`. One that is alike in all rows has one row.
@@ -79,7 +81,7 @@ def _evolve(vectors: dict[int, Array], gates: list[Gate], tolerance: float) -> C
     with progress_bar(len(gates), "Evolving the state", "gate") as bar:
         try:
             chain = Chain.product(vectors, tolerance)
-            chain.evolve(gates, min(dense, MAX_SECONDS), bar.update)
+            chain.evolve(gates, dense if dense <= MAX_SECONDS else MAX_CHAIN_SECONDS, bar.update)
             chain.allow(MAX_SECONDS)
             return chain
         except TooEntangledError:

@@ -250,7 +250,7 @@ def test_a_wide_run_records_a_truncation_that_is_far_below_its_error_bars():
 
 
 def test_a_state_that_is_too_entangled_is_refused(monkeypatch):
-    monkeypatch.setattr(evolution, "MAX_SECONDS", 1.0)
+    monkeypatch.setattr(evolution, "MAX_CHAIN_SECONDS", 1.0)
     inputs = qelm.Preparation(scrambled(40, 400, 0), range(40), [[1.0]])
     with pytest.raises(ValueError, match=r"too entangled to simulate.*shallower circuit"):
         qelm.run(reservoir_array(40), inputs)
