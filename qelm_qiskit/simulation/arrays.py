@@ -140,7 +140,7 @@ def _refusal(error: ValueError) -> ValueError:
     if isinstance(error, TooEntangledError):
         return ValueError(
             f"The state is too entangled to simulate: {error}. Use a shallower circuit, tap fewer "
-            "qubits or take fewer shots. Without noise, about twice the depth is within reach."
+            "qubits or take fewer shots. A run without noise reaches deeper than one with it."
         )
     return ValueError(
         f"This array can be simulated only as one whole circuit, because {error}, and that is too "

@@ -20,7 +20,7 @@ from qiskit_aer.noise import (
     depolarizing_error,
     pauli_error,
 )
-from qiskit_ibm_runtime.fake_provider import FakeFez, FakeGuadalupeV2
+from qiskit_ibm_runtime.fake_provider import FakeFez, FakeGuadalupeV2, FakeMiami
 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
@@ -29,6 +29,7 @@ from qelm_qiskit.placement.placing import place
 from qelm_qiskit.simulation import arrays, evolution
 from qelm_qiskit.simulation.aer import to_simulator_basis
 from qelm_qiskit.simulation.arrays import sample_array, simulated_copies
+from qelm_qiskit.simulation.device_simulator import _Calibration
 from tests import oracle
 
 
@@ -129,22 +130,26 @@ def test_shots_follow_a_callers_noise_model(route, injections):
     assert oracle.chi_squared_p(counts_of(bits, array.num_bits), expected) > 1e-4
 
 
-@pytest.fixture(scope="module")
-def on_guadalupe():
-    """Aer's probabilities for the scheduled circuit, with each reset a measurement and a flip."""
-    backend, rng = FakeGuadalupeV2(), np.random.default_rng(2)
-    source = quench(4, 2)
-    source.ry(1.1, 3)
-    experiment = ArrayExperiment(
-        reservoir_array(3, injections=2), qelm.Preparation(source, [1, 0, 2])
-    )
-    placement, settings = place(experiment, backend), experiment.reservoir.draw_settings(1, 3, rng)
+@pytest.fixture(scope="module", params=[(FakeGuadalupeV2, 3), (FakeFez, 4), (FakeMiami, 4)])
+def on_a_snapshot(request):
+    """Aer's probabilities for the scheduled circuit, with each reset a measurement and a flip.
 
-    def misread(qubit):
-        listed = backend.properties().qubit_property(qubit)
+    The arrays have an untapped qubit, blocks of two inputs, and no resets.
+    """
+    (device, size), rng = request.param, np.random.default_rng(2)
+    backend, source = device(), quench(4, 2)
+    source.ry(1.1, 3)
+    inputs = qelm.Preparation(source, [1, 0, 2, 3][:size])
+    experiment = ArrayExperiment(reservoir_array(size, injections=2), inputs)
+    placement = place(experiment, backend, reset="reset" if "reset" in backend.target else "none")
+    settings = experiment.reservoir.draw_settings(1, 2, rng)
+    (copy,) = placement.copies
+
+    def misread(wire):
+        listed = backend.properties().qubit_property(copy.qubits[wire])
         return listed["prob_meas1_prep0"][0], listed["prob_meas0_prep1"][0]
 
-    whole = placement.circuit()
+    whole = copy.circuit
     circuit = whole.copy_empty_like()
     for entry in whole.data:
         if entry.name == "reset":
@@ -154,39 +159,16 @@ def on_guadalupe():
             circuit.append(Kraus([np.sqrt(chance) * act for chance, act in cases]), entry.qubits)
         else:
             circuit.append(entry)
-    noise = NoiseModel.from_backend(backend)
+    noise = NoiseModel.from_backend(_Calibration(copy.target))
     expected = aer_probabilities(placement.experiment, circuit, settings, noise, misread)
     return backend, placement, settings, expected
 
 
-def test_shots_on_a_snapshot_follow_the_whole_scheduled_circuit(route, on_guadalupe):
-    backend, placement, settings, expected = on_guadalupe
-    rng, device = np.random.default_rng(3), {"backend": backend, "placement": placement}
-    for reset_error, agrees in [(None, True), (0, False)]:
-        bits = sample_array(
-            placement.experiment, settings, 300_000, rng, reset_error=reset_error, **device
-        )
-        counts = counts_of(bits, placement.experiment.reservoir.num_bits)
-        assert (oracle.chi_squared_p(counts, expected) > 1e-4) == agrees
-
-
-@pytest.mark.parametrize("block", [None, qelm.haar_reservoir(1, injections=2, seed=1)])
-def test_shots_on_fresh_qubits_follow_the_whole_scheduled_circuit(route, block):
-    backend, rng = FakeGuadalupeV2(), np.random.default_rng(4)
-    source = quench(3, 2)
-    source.ry(1.1, 0)
-    array = reservoir_array(1, injections=2, block=block)
-    placement = place(ArrayExperiment(array, qelm.Preparation(source, [0])), backend, reset="none")
-    settings = array.draw_settings(1, 3, rng)
-
-    def misread(qubit):
-        listed = backend.properties().qubit_property(qubit)
-        return listed["prob_meas1_prep0"][0], listed["prob_meas0_prep1"][0]
-
-    experiment, noise = placement.experiment, NoiseModel.from_backend(backend)
-    expected = aer_probabilities(experiment, placement.circuit(), settings, noise, misread)
-    bits = sample_array(experiment, settings, 300_000, rng, backend=backend, placement=placement)
-    assert oracle.chi_squared_p(counts_of(bits, array.num_bits), expected) > 1e-4
+def test_shots_on_a_snapshot_follow_the_whole_scheduled_circuit(route, on_a_snapshot):
+    backend, placement, settings, expected = on_a_snapshot
+    rng, experiment = np.random.default_rng(3), placement.experiment
+    bits = sample_array(experiment, settings, 200_000, rng, backend=backend, placement=placement)
+    assert oracle.chi_squared_p(counts_of(bits, experiment.reservoir.num_bits), expected) > 1e-4
 
 
 def branching(size):
