@@ -30,11 +30,6 @@ class Copies:
     chains: Sequence[Chain]
     order: Sequence[int]
 
-    @property
-    def discarded(self) -> float:
-        """The largest share of a copy's squared norm that truncation dropped."""
-        return max(float(chain.discarded) for chain in self.chains)
-
     def expectation(self, label: str, qubits: Sequence[int], injection: int = 0) -> float:
         """Return a Pauli's value. The last letter of the label acts on `qubits[0]`."""
         letters = dict(zip(qubits, map("IXYZ".index, reversed(label)), strict=True))
