@@ -1,8 +1,9 @@
 """Every public feature at four sizes, with peak memory, beside a peer or a stated baseline.
 
 Usage: python benchmarks/features.py [WORD ...]
-Words select features by name. Sizes are rows: a tenth of the usual number, the usual, 10x and 100x.
-The peer runs at the usual size. Memory is Python's and NumPy's peak at 100x, or a command's whole.
+Words select features by name. Sizes are a tenth of the usual, the usual, 10x and 100x. They count
+rows, unless the name says otherwise. The peer runs at the usual size. Times are CPU seconds.
+Memory is Python's and NumPy's peak at 100x, or a command's whole.
 """
 
 import contextlib
@@ -12,14 +13,18 @@ import tempfile
 import tracemalloc
 import warnings
 from functools import partial
+from itertools import combinations, islice, product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from qiskit import QuantumCircuit, transpile
+from qiskit import QuantumCircuit, qasm3, transpile
+from qiskit.circuit import Parameter
 from qiskit.circuit.library import efficient_su2
 from qiskit.primitives import BitArray
 from qiskit.quantum_info import DensityMatrix, Pauli, random_density_matrix
 from qiskit_aer import AerSimulator
+from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2
 from qiskit_ibm_runtime.fake_provider import FakeFez
 from simulation import tuned_aer
@@ -173,7 +178,7 @@ def training(method, nodes, rows):
     return ours, partial(RidgeCV(np.logspace(-10, 2, 50)).fit, data.frequencies, labels)
 
 
-for method in ("auto", "unbiased", "ridge", "truncated", "pinv"):
+for method in ("auto", "bayes", "unbiased", "ridge", "truncated", "pinv"):
     feature(f"train, {method}, 64 outcomes", 300, "RidgeCV")(partial(training, method, 4))
 feature("train, auto, 12 measured bits", 50, "RidgeCV")(partial(training, "auto", 10))
 
@@ -229,7 +234,7 @@ def _(rows):
     def peer():
         for count in shots:
             data = qelm.run(ONE, states(2 * rows, 1), shots=count, backend=FEZ)
-            qelm.train(data[:rows], qelm.purity).predict(data[rows:])
+            qelm.train(data[:rows], qelm.purity, method="bayes").predict(data[rows:])
 
     return partial(
         qelm.sweep,
@@ -249,12 +254,15 @@ class Command(list):
         return 1024 * int(subprocess.run(measured, check=True, capture_output=True).stdout)
 
 
+IMPORTS = Command(["-c", "import qiskit.quantum_info, pandas, sklearn.linear_model"])
+
+
 def command(line, rows):
     data = dataset(rows)
     qelm.write_table(data.replace(labels={"y": qelm.target_values("XZ", data.states)}), "data.csv")
     qelm.train(data, "XZ").save("model.npz")
     ours = Command(["-m", "qelm_qiskit", *line.format(rows).split()])
-    return ours, Command(["-c", "import qiskit.quantum_info, pandas, sklearn.linear_model"])
+    return ours, IMPORTS
 
 
 for line in (
@@ -265,6 +273,53 @@ for line in (
     feature(f"qelm {line.split()[0]}", 1000, "importing Qiskit, pandas and scikit-learn")(
         partial(command, line)
     )
+
+
+def quench(qubits):
+    circuit, angle = QuantumCircuit(qubits), Parameter("t")
+    for _ in range(2):
+        circuit.rx(angle, range(qubits))
+        for first in [*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)]:
+            circuit.rzz(angle, first, first + 1)
+    return circuit
+
+
+def estimation(backend, shell, rows=3, shots=4096, qubits=6, targets=1):
+    """Estimate the entropy of half a chain, and Paulis on it, after a quench."""
+    circuit, values = quench(qubits), np.linspace(0.1, 0.7, rows)[:, None]
+    half = range(max(qubits // 2, 1))
+    sites = (on for weight in (1, 2, 3) for on in combinations(range(qubits), weight))
+    every = (("".join(axes), on) for on in sites for axes in product("XYZ", repeat=len(on)))
+    parts = [("renyi_entropy", half), *islice(every, targets)]
+    measured = circuit.measure_all(inplace=False)
+
+    def peer():
+        if backend is None:
+            return AerSampler().run([(measured, values)], shots=shots).result()
+        return SamplerV2(FEZ).run([(transpile(measured, FEZ), values)], shots=shots).result()
+
+    if shell:
+        Path("quench.qasm").write_text(qasm3.dumps(circuit))
+        line = f"-m qelm_qiskit estimate quench.qasm --values t=0.1:0.7:{rows} --shots {shots}"
+        named = [f"--target={name}@{','.join(map(str, on))}" for name, on in parts]
+        return Command([*line.split(), *named]), IMPORTS
+    listed = [qelm.subsystem(getattr(qelm, name, name), on) for name, on in parts]
+    inputs = qelm.Preparation(circuit, range(qubits), values)
+    return partial(qelm.estimate, inputs, listed, shots=shots, backend=backend, seed=1), peer
+
+
+def sized(axis, backend, shell, size):
+    return estimation(backend, shell, **{axis: size})
+
+
+for name, peer_name, *arguments in [
+    ("estimate, by {}", "Aer, one basis uncalibrated", None, False),
+    ("estimate on FakeFez, by {}", "local mode, one basis uncalibrated", FEZ, False),
+    ("qelm estimate, by {}", "importing Qiskit, pandas and scikit-learn", None, True),
+]:
+    for axis, usual in {"rows": 3, "shots": 4096, "qubits": 2, "targets": 5}.items():
+        if arguments[0] is None or axis != "qubits":  # No chip has room for 200 inputs.
+            feature(name.format(axis), usual, peer_name)(partial(sized, axis, *arguments))
 
 
 def peak_bytes(work):
@@ -294,7 +349,7 @@ if __name__ == "__main__":
         print_table(
             [
                 "Feature",
-                "Usual rows",
+                "Usual size",
                 "0.1x, s",
                 "1x, s",
                 "10x, s",

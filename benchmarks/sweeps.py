@@ -1,6 +1,7 @@
 """A sweep on one and on two processes, resumed from a checkpoint, and as a plain loop."""
 
 import tempfile
+import time
 from functools import partial
 from itertools import product
 
@@ -12,7 +13,9 @@ import qelm_qiskit as qelm
 
 RESERVOIR = partial(qelm.haar_reservoir, 6)
 GRID = {"injections": [2, 4, 6], "shots": [10**4, 10**5, 10**6], "train_size": [100, 200, 400]}
-SEEDS, LOOP_SEEDS, TEST_SIZE = 48, 2, 200
+SEEDS, LOOP_SEEDS, TEST_SIZE = 24, 2, 200
+# Workers outlive a sweep, so their CPU time cannot be counted. Use an idle machine.
+wall_time = partial(best_time, repeats=1, clock=time.perf_counter)
 
 
 def study(seeds=SEEDS, **options):
@@ -24,7 +27,8 @@ def plain_loop():
     for seed, injections, shots, size in product(range(LOOP_SEEDS), *GRID.values()):
         states = qelm.random_states(size + TEST_SIZE, seed=seed)
         data = qelm.run(RESERVOIR(injections=injections, seed=seed), states, shots=shots, seed=seed)
-        predicted = qelm.train(data[:size], qelm.purity).predict(data.frequencies[size:])
+        readout = qelm.train(data[:size], qelm.purity, method="bayes")
+        predicted = readout.predict(data.frequencies[size:])
         errors.append(np.mean((predicted - qelm.purity(states[size:])) ** 2))
     return errors
 
@@ -32,7 +36,7 @@ def plain_loop():
 if __name__ == "__main__":
     study(seeds=1)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        serial, table = best_time(lambda: study(checkpoint=folder), repeats=1)
+        serial, table = wall_time(lambda: study(checkpoint=folder))
         runs = {
             "resumed from its checkpoint": lambda: study(checkpoint=folder),
             "2 processes, with their start-up": lambda: study(n_jobs=2),
@@ -40,8 +44,8 @@ if __name__ == "__main__":
         }
         rows = [["1 single-threaded process", serial, 1.0, True]]
         for name, work in runs.items():
-            seconds, other = best_time(work, repeats=1)
+            seconds, other = wall_time(work)
             rows.append([name, seconds, serial / seconds, other.equals(table)])
-        loop = best_time(plain_loop, repeats=1)[0] * SEEDS / LOOP_SEEDS
+        loop = wall_time(plain_loop)[0] * SEEDS / LOOP_SEEDS
         rows.append([f"a loop over run, scaled from {LOOP_SEEDS} seeds", loop, serial / loop, ""])
     print_table([f"{len(table)} cells", "seconds", "speed-up", "same table"], rows)
