@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import rustworkx
-from scipy.optimize import linear_sum_assignment
+import scipy  # Its optimisers take a quarter of a second to load, and do so on first use.
 
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS
@@ -128,7 +128,7 @@ def _plans(array: ReservoirArray, draft: Draft, chip: Chip, ready_made: bool) ->
         if len(needy) > len(roomy):
             continue
         try:
-            rows, columns = linear_sum_assignment(costs)
+            rows, columns = scipy.optimize.linear_sum_assignment(costs)
         except ValueError:  # Some tapped qubit is left without a partner.
             continue
         hosts, pairs = list(draft.fed), list[Qubits]()

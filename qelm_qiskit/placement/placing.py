@@ -79,7 +79,7 @@ class Placement:
             digests.append(self.chip.reset)
         return hashlib.sha256("".join(digests).encode()).hexdigest()[:16]
 
-    @property
+    @cached_property
     def duration(self) -> float:
         """The seconds of one shot."""
         return max(duration(copy.circuit, copy.target) for copy in self.copies)

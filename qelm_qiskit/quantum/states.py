@@ -162,6 +162,8 @@ def state_factors(states: Array) -> Array:
 def reduce_states(states: Array, qubits: Sequence[int]) -> Array:
     """Return the states of some qubits of a checked batch. The first listed becomes qubit 0."""
     size = count_qubits(states)
+    if tuple(qubits) == tuple(range(size)):
+        return states
     rows = [1 + qubit for qubit in reversed(range(size))]
     columns = [row + size * (row - 1 in qubits) for row in rows]
     kept = [1 + qubit for qubit in reversed(qubits)]
