@@ -194,7 +194,9 @@ def _warn_of_idle_qubits(circuit: QuantumCircuit, qubits: tuple[int, ...]) -> No
     """Point out a likely slip: a transpiled circuit has its state on other qubits than it had."""
     active = _active_qubits(circuit)
     idle = [qubit for qubit in qubits if qubit not in active]
-    if idle and not active.issubset(qubits):
+    # A product state such as 0101, the start of a quench, leaves some qubits alone on purpose.
+    patterned = len(idle) < len(qubits) and not circuit.num_nonlocal_gates()
+    if idle and not active.issubset(qubits) and not patterned:
         warn(
             f"The circuit never touches qubit {', '.join(map(str, idle))}, which is fed in as 0. "
             f"Its gates act on the qubits {describe(sorted(active))}."

@@ -128,3 +128,15 @@ def test_the_evolution_of_a_chain_joins_only_neighbours():
     plain = qelm.Preparation(circuit, range(8), [0.3]).circuit
     wires = {tuple(sorted(plain.find_bit(q).index for q in each.qubits)) for each in plain.data}
     assert {each for each in wires if len(each) > 1} == set(links)
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_a_likely_slip_warns_of_idle_qubits():
+    neel = QuantumCircuit(6)
+    neel.x([0, 2, 4])
+    assert qelm.Preparation(neel, range(3)).qubits == (0, 1, 2)
+    with pytest.warns(qelm.QELMWarning, match="never touches qubit 1,"):
+        qelm.Preparation(neel, [1])
+    neel.cx(2, 4)
+    with pytest.warns(qelm.QELMWarning, match="never touches qubit 1,"):
+        qelm.Preparation(neel, range(3))
