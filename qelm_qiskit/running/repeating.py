@@ -20,7 +20,7 @@ _BIT_GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
 
 
 def stored_experiment(data: Dataset) -> tuple[AnyReservoir, Any]:
-    """Return the reservoir of a dataset, and its inputs: states, or a list of `Preparation`s."""
+    """Return the reservoir of a dataset, and its inputs: states, or a list of preparations."""
     recipe, record = check_type("data", data, Dataset).recipe, data.provenance
     if recipe is None or record is None:
         raise ValueError(
