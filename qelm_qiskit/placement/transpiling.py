@@ -152,6 +152,10 @@ def _transpile(
     if "rzz" not in circuit.count_ops() and set(linking_gates(chip.target)) != {"rzz"}:
         # Given the choice, the transpiler makes rzz gates with angles that a device refuses.
         gates = [name for name in gates if name != "rzz"]
+    fixed = sorted(set(linking_gates(chip.target)).intersection(gates) - {"rzz"})
+    if len({frozenset(chip.target[name]) for name in fixed}) > 1:
+        # Given a choice of these, its gates vary from call to call. Each link gets its own later.
+        gates = [name for name in gates if name not in fixed[1:]]
     basis = (*gates, *sorted(control_flow), "measure", "reset", "delay")
     links = None if coupling is None else (coupling.size(), tuple(coupling.get_edges()))
     layout = None if start is None else tuple(start)

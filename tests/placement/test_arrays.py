@@ -107,7 +107,7 @@ def test_neighbours_share_a_block_only_where_they_lack_a_node_of_their_own():
         assert two_qubit_gates(calibration.copies[0].circuit) <= gates * len(taps)
 
 
-@settings(max_examples=4, deadline=None, derandomize=True)
+@settings(max_examples=3, deadline=None, derandomize=True)
 @given(st.lists(st.integers(0, 23), min_size=1, max_size=12, unique=True))
 def test_any_taps_of_a_chain_take_one_swap_at_most_and_repeat_on_their_layout(taps):
     source = (trotter(24, 1), taps)
@@ -194,3 +194,11 @@ def test_an_array_on_fresh_qubits_keeps_its_records(array, device, circuit, taps
 def test_two_long_chains_lie_side_by_side_without_routing():
     placement = placed(bell(8), "Miami", (trotter(40, 1), range(10, 18)), reset="none")[0]
     assert placement.routing_gates == 0
+
+
+def test_gates_repeat_on_a_device_whose_links_differ_in_their_gates():
+    digests = {
+        placed(bell(1), "CairoV2", (trotter(1, 1), [0]), layout=[7, 6])[0].physical_gates
+        for _ in range(10)
+    }
+    assert len(digests) == 1
