@@ -1,10 +1,7 @@
 """Which measurements a list of targets needs."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-
-import numpy as np
 
 from qelm_qiskit.circuits.arrays import ReservoirArray, reservoir_array
 from qelm_qiskit.circuits.reservoir import Reservoir
@@ -12,7 +9,8 @@ from qelm_qiskit.design.bases import choose_bases
 from qelm_qiskit.quantum.columns import MAX_RECONSTRUCTED_QUBITS
 from qelm_qiskit.quantum.locality import on_tapped
 from qelm_qiskit.quantum.targets import Subsystem
-from qelm_qiskit.readout.arrays.terms import Expansion, Term, needs_swaps
+from qelm_qiskit.readout.arrays.one_copy import OneCopy
+from qelm_qiskit.readout.arrays.terms import Expansion, needs_swaps
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ def choose(
     """Measure purities on two copies, and all else directly.
 
     With `fits`, the purities are shared among as many windows as the device needs. One whose
-    nodes find no room even so comes from its density matrix, if that is small enough.
+    nodes find no room even so comes from its Paulis, if those are few enough.
     """
     direct = {place: target for place, target in enumerate(targets) if not needs_swaps(target)}
     windows: list[Choice] = []
@@ -78,14 +76,12 @@ def _two_copies(targets: Mapping[int, Subsystem]) -> Choice:
 
 def _one_copy(targets: Mapping[int, Subsystem], shots: int) -> Choice:
     """Give every target, and every Pauli of a density matrix, the same say in the axes."""
-    qubits, weights = _touched(targets), Counter[Term]()
-    for column in Expansion.of([on_tapped(t, qubits) for t in targets.values()], False).columns:
-        squares = {term: value**2 for term, value in column.items() if term}
-        total = sum(squares.values())
-        weights.update({term: square / total for term, square in squares.items()})
-    if not weights:
+    qubits = _touched(targets)
+    terms, mix, _ = Expansion.of([on_tapped(t, qubits) for t in targets.values()], False).matrix()
+    if not terms:
         return Choice(reservoir_array(len(qubits)), qubits, targets)
-    bases = choose_bases([*weights], np.array([*weights.values()]), len(qubits), shots)
+    one_copy = OneCopy(terms)
+    bases = choose_bases(one_copy.paulis, mix @ one_copy.uses, len(qubits), shots)
     return Choice(
         reservoir_array(len(qubits), bases=bases, settings=max(len(bases), 2)), qubits, targets
     )

@@ -222,3 +222,14 @@ def test_the_command_reads_a_circuit_that_qiskit_exported(tmp_path):
 def test_bad_requests_are_named(inputs, targets, settings, message):
     with pytest.raises((ValueError, TypeError), match=message):
         qelm.estimate(inputs, targets, **settings)
+
+
+def test_terms_that_share_a_setting_and_their_errors_get_more_settings():
+    circuit = QuantumCircuit(6)
+    circuit.h(0)
+    circuit.cx(range(5), range(1, 6))
+    result = qelm.estimate(circuit, qelm.fidelity(Statevector(circuit)), seed=1)
+    # Half of the fidelity rests on all-Z, and the rest on 32 other bases.
+    bases = qelm.stored_experiment(result.data)[0].bases
+    assert 0.2 < bases.count("ZZZZZZ") / len(bases) < 0.6
+    assert result.values == pytest.approx(1, abs=0.01)

@@ -9,6 +9,7 @@ import numpy as np
 from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.quantum.columns import Link, RowErrors
 from qelm_qiskit.readout.arrays.blocks import Factor, TrainedBlock
+from qelm_qiskit.readout.arrays.one_copy import OneCopy
 from qelm_qiskit.readout.arrays.products import Means, Product, ProductEstimator
 from qelm_qiskit.readout.arrays.terms import Term
 from qelm_qiskit.readout.predicting import Predictor
@@ -69,7 +70,7 @@ class ArrayReadout(Predictor):
             warn(
                 "Some targets are NaN, since these data do not tell them: no setting had the axes "
                 "of one of their Paulis, or a block is blind to them or too noisy for its "
-                "calibration. Pass them to estimate, which chooses the settings, or use more shots."
+                "calibration. Use more shots or settings, or let estimate choose the array."
             )
         return values, iter(errors)
 
@@ -84,8 +85,17 @@ def term_means(data: ArrayDataset, terms: tuple[Term, ...]) -> Iterator[Means]:
     if data.calibration is None:
         raise ValueError("data must have the calibration of its array, got none.")
     if not terms:
-        yield from [Means(np.empty(0), np.empty((0, 0)), np.empty(0), np.empty(0))] * len(data)
+        yield from [Means(np.empty(0), np.empty((0, 0)), *np.empty((3, 0)))] * len(data)
         return
+    if data.injections > 1:
+        yield from _measured_means(data, terms)
+    else:
+        one_copy = OneCopy(terms)
+        yield from map(one_copy.means, _measured_means(data, one_copy.paulis))
+
+
+def _measured_means(data: ArrayDataset, terms: tuple[Term, ...]) -> Iterator[Means]:
+    assert data.calibration is not None
     products = _products(data, terms)
     order = sorted(range(len(terms)), key=products.__getitem__)
     assumed = not (data.provenance and data.provenance.simulated)
@@ -134,7 +144,9 @@ def _products(data: ArrayDataset, terms: tuple[Term, ...]) -> list[Product]:
 def _pooled(copies: list[Means]) -> Means:
     if len(copies) == 1:
         return copies[0]
-    values, errors, independent, quality = (np.array(part) for part in zip(*copies, strict=True))
+    values, errors, independent, quality, noise = (
+        np.array(part) for part in zip(*copies, strict=True)
+    )
     quality = np.where(np.isnan(values), 0, quality)
     total = quality.sum(axis=0)
     weights = quality / np.where(total > 0, total, np.nan)
@@ -143,4 +155,5 @@ def _pooled(copies: list[Means]) -> Means:
         np.hstack([*(weights[:, :, None] * np.nan_to_num(errors))]),
         (weights**2 * np.nan_to_num(independent)).sum(axis=0),
         total,
+        np.where(weights > 0, weights**2 * noise, 0).sum(axis=0),
     )

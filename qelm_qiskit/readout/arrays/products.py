@@ -36,12 +36,14 @@ class Means(NamedTuple):
         errors: `(products, n)`.
         independent: The variance that is taken to be each product's own.
         quality: About the inverse of each variance, from the settings and the calibration alone.
+        noise: What the shots add to each value's square, without bias. NaN with a single setting.
     """
 
     values: Array
     errors: Array
     independent: Array
     quality: Array
+    noise: Array
 
 
 class ProductEstimator:
@@ -107,7 +109,9 @@ class ProductEstimator:
             calibration[self._purities] = self._swap_errors(bits, settings)
         values[unclear | (sharpness == 0)] = np.nan
         quality = sharpness * total**2 / np.maximum(measured, 1)
-        return Means(values, np.hstack([scatter, calibration]), independent, quality)
+        pairs = np.where(hits > 1, total**2 - (gains**2).sum(axis=1), np.nan)
+        noise = values**2 - (sums.sum(axis=1) ** 2 - (sums**2).sum(axis=1)) / pairs
+        return Means(values, np.hstack([scatter, calibration]), independent, quality, noise)
 
     def _values(self, bits: Array, settings: Array) -> list[Array]:
         """Return each factor's value `(shots, settings)`, with its gain as one more row."""

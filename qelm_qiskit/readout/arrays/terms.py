@@ -37,7 +37,7 @@ class Expansion:
 
     @classmethod
     def of(cls, targets: Iterable[Subsystem], swaps: bool) -> "Expansion":
-        """Expand single targets. Without `swaps`, a purity needs the whole density matrix."""
+        """Expand single targets. Without `swaps`, a purity needs all Paulis of its qubits."""
         found, waiting = cls(), list[tuple[tuple[int, ...], list[Term], Any]]()
         for target in targets:
             function, qubits, own = target.target, target.qubits, (len(found.names),)
@@ -48,7 +48,9 @@ class Expansion:
                 column = _pauli_terms(
                     SparsePauliOp.from_operator(function.operator, atol=1e-14, rtol=0), qubits
                 )
-            elif swaps and needs_swaps(target):
+            elif needs_swaps(target):
+                if not swaps:
+                    _check_reconstructible(qubits)
                 parts = (
                     function.parts(qubits) if isinstance(function, MutualInformation) else [qubits]
                 )
