@@ -28,7 +28,8 @@ from qelm_qiskit.support.checks import (
 )
 
 MAX_ARRAY_INPUTS = 1000
-DEFAULT_SETTINGS = 256
+# Random axes need more, for every Pauli of four qubits to meet its own a dozen times.
+_SETTINGS, _SETTINGS_OF_RANDOM_AXES = 256, 1024
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -46,7 +47,8 @@ class ReservoirArray:
         inputs: For each block, which inputs it takes. By default they follow each other.
         bases: With one injection, Pauli labels such as `"XXZ"` for the settings to cycle through.
             An `I`, or the default, leaves the axis to chance.
-        settings: About how many settings share the shots of each input state.
+        settings: About how many settings share the shots of each input state. The default is 1024
+            for random axes, and otherwise 256.
     """
 
     blocks: tuple[Reservoir, ...]
@@ -62,7 +64,7 @@ class ReservoirArray:
         last_steps: Sequence[QuantumCircuit | None] | None = None,
         inputs: Sequence[Sequence[int]] | None = None,
         bases: Sequence[str] | None = None,
-        settings: int = DEFAULT_SETTINGS,
+        settings: int | None = None,
     ) -> None:
         blocks = _checked_blocks(blocks)
         sizes = [block.num_inputs for block in blocks]
@@ -75,6 +77,9 @@ class ReservoirArray:
             raise ValueError(
                 f"inputs must share 0 to {sum(sizes) - 1} among the blocks, got {describe(inputs)}."
             )
+        if settings is None:
+            random_axes = blocks[0].injections == 1 and bases is None
+            settings = _SETTINGS_OF_RANDOM_AXES if random_axes else _SETTINGS
         vars(self).update(
             blocks=blocks,
             last_blocks=_last_blocks(blocks, last_steps),
@@ -209,7 +214,7 @@ def reservoir_array(
     injections: int = 1,
     block: Reservoir | None = None,
     bases: Sequence[str] | None = None,
-    settings: int = DEFAULT_SETTINGS,
+    settings: int | None = None,
 ) -> ReservoirArray:
     """Return an array for a state of this many qubits.
 

@@ -98,10 +98,11 @@ def test_labels_are_learned_from_the_local_features_of_a_wide_state():
 @pytest.mark.parametrize("qubits", [[1], [0, 3], [0, 1, 2]])
 def test_one_copy_gives_purities_without_bias(qubits):
     circuit = quench(4, 2)
-    inputs = qelm.Preparation(circuit, range(4), np.empty((150, 0)))
-    data = qelm.run(qelm.reservoir_array(4), inputs, shots=512, seed=3)
+    inputs = qelm.Preparation(circuit, range(4), np.empty((100, 0)))
+    data = qelm.run(qelm.reservoir_array(4), inputs, shots=1024, seed=3)
     readout = qelm.train(data, [qelm.subsystem(qelm.purity, qubits), "IXZI"])
     values, bars = (part[:, 0] for part in readout.predict(data, return_std=True))
     errors = values - purity(circuit, qubits)
     assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(len(errors))
-    assert 0.9 < np.sqrt(np.mean(bars**2)) / errors.std() < 1.5
+    # The scatter of 100 rows is known to 7%, and the bars of small Paulis err on the safe side.
+    assert 0.75 < np.sqrt(np.mean(bars**2)) / errors.std() < 1.6
