@@ -101,8 +101,7 @@ def design_reservoir(
         The designed `Reservoir`; or that and the report.
     """
     if states is None:
-        size = check_single("reservoir", reservoir).num_inputs
-        states = random_states(_DESIGN_STATES, num_qubits=size, kind="varied", seed=0)
+        states = _all_states(check_single("reservoir", reservoir), _DESIGN_STATES)
     experiment, shots = Experiment(reservoir, states), check_shots(shots)
     starts, rng = check_integer("starts", starts, maximum=10_000), make_rng(seed)
     model = resolve_model(backend, DeviceSettings(layout=layout))
@@ -129,7 +128,7 @@ def design_reservoir(
 
     degree = _degree(target, reservoir.num_inputs)
     if degree > 1 and reservoir.num_inputs > _MAX_SEARCHED_INPUTS and objective.can_overfit:
-        _check_start(reservoir, _missed(run(reservoir, states, shots=None).frequencies, labels))
+        _check_start(reservoir, target)
         starts = 1
     given = rate(None)
     finalists = search_angles(objective, shots, starts, rng, fragility)[
@@ -170,6 +169,10 @@ def predicted_mse(
     return best_mse(model.probabilities(experiment), labels, shots)
 
 
+def _all_states(reservoir: Reservoir, count: int) -> Array:
+    return random_states(count, num_qubits=reservoir.num_inputs, kind="varied", seed=0)
+
+
 def _with_decay(reservoir: Reservoir) -> Reservoir:
     """Let the nodes relax before each step, as they would on any device."""
     damping = Kraus([np.diag([1, np.sqrt(1 - _DECAY)]), np.sqrt(_DECAY) * np.eye(2, k=1)])
@@ -198,7 +201,11 @@ def _missed(table: Array, labels: Array) -> float:
     return best_mse(table, labels, 1e9) / labels.var(axis=0).mean()
 
 
-def _check_start(reservoir: Reservoir, missed: float) -> None:
+def _check_start(reservoir: Reservoir, target: TargetLike) -> None:
+    # A readout has a weight for each outcome, and could fit that many states by chance.
+    states = _all_states(reservoir, max(_DESIGN_STATES, 4 * reservoir.num_outcomes))
+    labels = _labels(Experiment(reservoir, states), target)
+    missed = _missed(run(reservoir, states, shots=None).frequencies, labels)
     if missed > _TOLERABLE_MISS:
         raise ValueError(
             f"reservoir must already measure a nonlinear target of {reservoir.num_inputs} qubits, "

@@ -151,5 +151,6 @@ def test_three_qubit_purity_is_designed_from_a_swap_test_and_refused_from_a_rand
     limit = np.mean(1 - qelm.purity(states) ** 2) / 4096
     assert qelm.predicted_mse(tuned, qelm.purity, states) < 1.25 * limit
     start = qelm.random_reservoir(3, num_inputs=3, injections=2, reps=6, seed=1)
-    with pytest.raises(ValueError, match=r"bell_reservoir\(3\), or call estimate"):
-        qelm.design_reservoir(start, qelm.purity)
+    for given in (None, states[:30]):  # Its 64 outcomes would fit 30 states exactly.
+        with pytest.raises(ValueError, match=r"bell_reservoir\(3\), or call estimate"):
+            qelm.design_reservoir(start, qelm.purity, given)
