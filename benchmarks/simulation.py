@@ -7,7 +7,6 @@ checked against ours.
 
 import resource
 import sys
-import time
 import tracemalloc
 from functools import partial
 
@@ -34,6 +33,7 @@ from qelm_qiskit.simulation.snapshot import readout_errors
 
 SHOTS = 4096
 HEADER = ["Work", "Ours, s", "Peer", "Peer, s", "States timed", "Speed-up"]
+cpu_time = partial(best_time, repeats=1)
 
 
 def tuned_aer(reservoir, states):
@@ -196,12 +196,6 @@ def memory():
             ]
         )
     print_table(["Work", "Seconds", "Peak MB", "Peak / counts"], rows)
-
-
-def cpu_time(work):
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
 
 
 def ising_quench(size, steps):

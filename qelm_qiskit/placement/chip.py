@@ -107,7 +107,6 @@ class Chip:
             only where there is no other gate, since most circuits are not written in it.
         gate_errors: The worst one-qubit gate error of each qubit.
         readout_errors: The readout error of each qubit.
-        listed_readout_errors: The same with zero where it is unknown, as in a simulation.
         t2: Each qubit's T2 in seconds, infinite where unknown.
     """
 
@@ -117,8 +116,6 @@ class Chip:
         standard = get_standard_gate_name_mapping()
         self.gates = sorted(set(target.operation_names).intersection(standard) - _NOT_GATES)
         self.readout_errors = self._qubit_errors("measure")
-        listed = self._listed_errors("measure", 1)
-        self.listed_readout_errors = np.array([listed.get((q,)) or 0.0 for q in range(size)])
         single = [name for name in self.gates if standard[name].num_qubits == 1]
         self.gate_errors = np.max([self._qubit_errors(name) for name in single], axis=0)
         working = np.maximum(self.readout_errors, self.gate_errors) < _BROKEN
