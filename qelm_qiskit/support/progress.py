@@ -21,16 +21,18 @@ class _Forecast(tqdm):
     """A bar that prints the expected time once if it is long, even while the bar is silent."""
 
     def __init__(self, seconds: float, **settings: Any) -> None:
-        self._description, self._total = settings["desc"], settings["total"]
-        self._done, self._start, self._said = 0.0, time.monotonic(), False
+        self._description, self._left, self._said = settings["desc"], settings["total"], False
+        self._first: tuple[float, float] | None = None
         self._say(seconds)
         super().__init__(**settings)
 
     def update(self, n: float = 1) -> None:
-        self._done += n
-        elapsed = time.monotonic() - self._start
-        if self._done and elapsed > DELAY_SECONDS:  # The first moments say little about the rate.
-            self._say(elapsed * (self._total / self._done - 1))
+        self._left -= n
+        now = time.monotonic()
+        # The first step includes the setting up, so the pace is measured from its end.
+        start, left = self._first = self._first or (now, self._left)
+        if left > self._left and now - start > DELAY_SECONDS:
+            self._say((now - start) * self._left / (left - self._left))
         super().update(n)
 
     def _say(self, seconds: float) -> None:

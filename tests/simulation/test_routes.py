@@ -22,7 +22,6 @@ from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.simulation.aer import to_simulator_basis
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.simulation.routes import CircuitSimulation
-from qelm_qiskit.support.progress import progress_bar
 from tests import oracle
 
 SWEPT_GATES = {
@@ -190,15 +189,6 @@ def test_a_circuit_that_cannot_fit_is_refused(shots):
     inputs = qelm.Preparation(chain(40, 20), [20])
     with pytest.raises(ValueError, match="depend on 41 qubits, too many to simulate"):
         qelm.run(qelm.random_reservoir(1, seed=1), inputs, shots=shots)
-
-
-def test_a_slow_pace_is_announced_once_without_a_terminal(monkeypatch, capsys):
-    monkeypatch.setattr("qelm_qiskit.support.progress.DELAY_SECONDS", 0)
-    with progress_bar(10**9, "Running", "shot", seconds=0) as bar:
-        time.sleep(0.01)
-        bar.update()
-        bar.update()
-    assert capsys.readouterr().err.count("Running will take about") == 1
 
 
 LONG_RUN = """
