@@ -1,7 +1,7 @@
 """Any targets as polynomial columns, which a readout is linear in, and steps that follow them."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations
 from math import factorial
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from qiskit import quantum_info
 
 from qelm_qiskit.quantum.entanglement import concurrence, negativity
 from qelm_qiskit.quantum.locality import localise
-from qelm_qiskit.quantum.polynomials import pauli_operators
+from qelm_qiskit.quantum.polynomials import pauli_coordinates, pauli_operators
 from qelm_qiskit.quantum.states import dagger, nearest_states
 from qelm_qiskit.quantum.targets import (
     Subsystem,
@@ -105,8 +105,7 @@ def polarise(target: Any, copies: Array) -> Array:
 
 def states_from_paulis(values: Array) -> Array:
     """Return the physical states closest to estimates of all Paulis but the identity."""
-    coordinates = np.column_stack([np.ones(len(values)), values])
-    return nearest_states(pauli_operators(coordinates / coordinates.shape[1] ** 0.25))
+    return nearest_states(_operators(values, trace=1))
 
 
 def linked_values(columns: Array, links: Sequence[Link], count: int) -> Array:
@@ -153,13 +152,33 @@ def linked_row(
 def _errors_through_state(link: Link, given: Array, covariance: Array) -> tuple[Array, Array]:
     """Return the mean squared errors of a function of the state, and its slopes in the Paulis.
 
-    Errors with exactly the Paulis' covariance are added to the reconstructed state, which is then
-    reconstructed again. The mean squared change includes the bias of staying physical.
+    Errors with the Paulis' covariance are added to states that could have given this estimate,
+    which are then reconstructed. The mean squared change includes the bias of staying physical.
+    The worst of three such states counts: the estimate, its part above the noise, and that part
+    moved towards a product as far as the noise allows, since entanglement has a kink there.
+
+    A readout that sees a Pauli poorly also pulls it towards zero: on [-1, 1], the least worst
+    squared error s comes with a pull of s. Its largest effect on any state nearby is added.
     """
     weights, axes = np.linalg.eigh(covariance)
     errors = _standard_errors(len(given)) @ (axes * np.sqrt(weights.clip(0))) @ axes.T
-    changes = _changes_through_state(link, given[None], errors)
-    return (changes**2).mean(axis=0), np.linalg.lstsq(errors, changes, 1e-8)[0].T
+    estimate, noise = states_from_paulis(given[None]), _operators(errors)
+    floor = np.abs(np.linalg.eigvalsh(noise)).max(axis=1).mean()
+    trimmed = _above(floor, estimate)
+    step = _product_of_qubits(trimmed[0]) - trimmed
+    product = trimmed + step * min(1, floor / (np.linalg.norm(step[0], 2) + 1e-300))
+    changes = np.array(
+        [
+            _evaluate(link, nearest_states(state + noise)) - _evaluate(link, state)
+            for state in (estimate, trimmed, product)
+        ]
+    )
+    worst = np.choose((changes**2).sum(axis=1).argmax(axis=0), changes)
+    nearby = _above(floor, estimate + noise)
+    paulis = pauli_coordinates(nearby)[:, 1:] * np.sqrt(estimate.shape[1])
+    pulled = states_from_paulis(paulis * (1 - np.diag(covariance)).clip(0))
+    pull = np.abs(_evaluate(link, pulled) - _evaluate(link, nearby)).max(axis=0)
+    return (worst**2).mean(axis=0) + pull**2, np.linalg.lstsq(errors, worst, 1e-8)[0].T
 
 
 @cache
@@ -169,20 +188,24 @@ def _standard_errors(size: int) -> Array:
     return np.linalg.qr(np.concatenate([half, -half]))[0] * np.sqrt(2 * len(half))
 
 
-def _changes_through_state(link: Link, given: Array, errors: Array) -> Array:
-    """Take the worse of two likely true states: the estimate, and its part above the noise."""
-    estimate = states_from_paulis(given)
-    noise = pauli_operators(np.column_stack([np.zeros(len(errors)), errors]))
-    noise /= np.sqrt(estimate.shape[1])
-    weights, vectors = np.linalg.eigh(estimate)
-    floor = np.abs(np.linalg.eigvalsh(noise)).max(axis=1).mean()
+def _operators(paulis: Array, trace: float = 0) -> Array:
+    """Return the matrices with these values of all Paulis but the identity."""
+    coordinates = np.insert(paulis, 0, trace, axis=1)
+    return pauli_operators(coordinates / coordinates.shape[1] ** 0.25)
+
+
+def _above(floor: float, matrices: Array) -> Array:
+    """Return states of the largest eigenvalue of each matrix, and of any others above a floor."""
+    weights, vectors = np.linalg.eigh(matrices)
     weights[:, :-1] *= weights[:, :-1] > floor
-    trimmed = (vectors * weights[:, None] / weights.sum()) @ dagger(vectors)
-    first, second = (
-        _evaluate(link, nearest_states(state + noise)) - _evaluate(link, state)
-        for state in (estimate, trimmed)
-    )
-    return np.where((first**2).sum(axis=0) > (second**2).sum(axis=0), first, second)
+    weights /= weights.sum(axis=1, keepdims=True)
+    return (vectors * weights[:, None]) @ dagger(vectors)
+
+
+def _product_of_qubits(state: Array) -> Array:
+    qubits = range(len(state).bit_length() - 1)
+    parts = [quantum_info.partial_trace(state, [*{*qubits} - {q}]).data for q in qubits]
+    return reduce(np.kron, reversed(parts))
 
 
 def _evaluate(link: Link, states: Array) -> Array:
