@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from qelm_qiskit.support.checks import Array
 from qelm_qiskit.theory.frames import minimum_variance_dual
@@ -59,11 +58,6 @@ def denoise(response: Array, noise: Array, outcomes: int, like: Denoised | None 
 def noise_share(seen: Array, chance: Array, size: int) -> Array:
     """Return the share of a vector's mean square that is noise, whose own mean square is known.
 
-    It is near `chance / seen`, but stays below 1 (Morris, 1983). The vector has `size` entries.
+    That is James and Stein's factor for `size` entries, and always below 1.
     """
-    if size <= 2:
-        return np.zeros_like(seen)
-    half = size / 2 * seen / np.maximum(chance, 1e-100 * seen + 1e-300)
-    above, below = special.gammainc(size / 2, half), special.gammainc(size / 2 - 1, half)
-    limit = np.full_like(half, 1 - 2 / size)
-    return np.divide((size / 2 - 1) * above, half * below, out=limit, where=above > 1e-300)
+    return np.minimum(chance / (seen + 1e-300), 1) * (1 - 2 / max(size, 2))

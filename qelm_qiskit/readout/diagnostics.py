@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.targets import NEGLIGIBLE
 from qelm_qiskit.readout.folds import has_repeats
 from qelm_qiskit.readout.goals import Goals
-from qelm_qiskit.readout.inversion import Inversion
+from qelm_qiskit.readout.inversion import Inversion, holds_for_all_states
 from qelm_qiskit.readout.methods import Fit
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
@@ -73,12 +74,9 @@ def diagnose_training(training: TrainingSet) -> Diagnostics:
     if training.precise:
         values = decompose(training.frequencies).values
     else:
-        # Putting the mean back adds one row to the centred spectrum.
-        _, centred, right = training.centred
-        mean = training.mean * np.sqrt(len(training))
-        along = right.T @ mean
-        row = np.append(along, np.linalg.norm(mean - right @ along))
-        squares = np.linalg.eigvalsh(np.diag(np.append(centred**2, 0)) + np.outer(row, row))[::-1]
+        table = training.frequencies
+        table = table if len(table) >= table.shape[1] else table.T
+        squares = np.linalg.eigvalsh(table.T @ table)[::-1]
         values = np.sqrt(squares[squares > 1e-15 * squares[0]])
     state_rank = None if training.features is None else training.features.shape[1] + 1
     return Diagnostics(read_only(values), training.noise_floor, training.dimension, state_rank)
@@ -92,12 +90,19 @@ def obstacles(
     `training` is None where calibration rows took its place.
     """
     reasons = [] if training is None else _lacks(training, labels, goals.degrees, fit.held_out)
-    if isinstance(fit.solver, Inversion) and (training is None or fit.solver.method != "bayes"):
+    if isinstance(fit.solver, Inversion) and (training is None or holds_for_all_states(fit.solver)):
         hopeless, where = fit.solver.worst_over_guess(shots) > _HOPELESS, "at some states"
     else:
         errors, where = ((fit.held_out - labels) ** 2).mean(axis=0), "on held-out states"
         hopeless = errors > (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
-    advice = "Use more shots or training states, or design_reservoir."
+    if training is not None:
+        unrelated = np.isnan(goals.degrees) & hopeless & _unrelated(training, labels)
+        cause = "its labels follow neither the states nor the counts. Check their order."
+        reasons.append((unrelated, f"{cause} The readout is no better than guessing the mean."))
+    if np.isinf(shots):
+        advice = "The outcomes do not tell it even without shot noise. Use design_reservoir."
+    else:
+        advice = f"Use more shots{' or training states' * bool(training)}, or design_reservoir."
     reasons.append((hopeless, f"{where} the readout is no better than guessing the mean. {advice}"))
     messages, explained = [], np.zeros(len(goals.names), dtype=bool)
     for columns, reason in reasons:
@@ -143,6 +148,15 @@ def _lacks(
             "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
         ),
     ]
+
+
+def _unrelated(training: TrainingSet, labels: Array) -> Array:
+    """Return which labels the states explain no better than they would shuffled ones."""
+    features, centred = training.features, labels - labels.mean(axis=0)
+    if features is None or 2 * special.chdtri(features.shape[1], 0.01) > len(labels):
+        return np.zeros(labels.shape[1], dtype=bool)
+    chance = special.chdtri(features.shape[1], 0.01) * centred.var(axis=0)
+    return ((features.T @ centred) ** 2).sum(axis=0) < chance
 
 
 def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
 from qelm_qiskit.support.checks import Array
 
@@ -20,7 +21,7 @@ class CountsModel:
 
     Attributes:
         mean: The mean frequencies.
-        axes: The principal axes that stand out of the noise, `(outcomes, axes)`.
+        axes: The axes along which the inputs move the frequencies, `(outcomes, axes)`.
         spreads: The variance along each axis.
         reach: The largest squared distance of a training row from the others, in spreads.
         floor: The squared distance from the subspace that shot noise does not account for.
@@ -35,26 +36,34 @@ class CountsModel:
     freedom: float
 
     @classmethod
-    def fit(cls, training: TrainingSet) -> "CountsModel | None":
-        """Describe a training set, unless it has too few rows to show what the device can give."""
-        left, values, right = training.centred
-        rows = len(training)
-        count = min(training.signal_rank, (training.dimension or rows) - 1)
+    def fit(cls, training: TrainingSet, all_states: bool) -> "CountsModel | None":
+        """Describe a training set, unless it has too few rows to show what the device can give.
+
+        With `all_states` the readout holds however far a state is from the training states.
+        """
+        rows, deviations = len(training), training.frequencies - training.mean
+        if training.features is None:
+            axes = training.centred.right[:, : training.signal_rank]
+        else:  # The part that follows the states is far smaller than the whole table.
+            axes = decompose(training.features.T @ deviations, precise=training.precise).right
+        axes = np.ascontiguousarray(axes[:, : (training.dimension or rows) - 1])
+        count, scores = axes.shape[1], deviations @ axes
         if rows < 2 * count + 10:
             return None
-        distances = left[:, count:] ** 2 @ values[count:] ** 2
-        level = distances.mean()
-        shot_noise = training.mean @ _leakage(right[:, :count], training.mean) / training.shots
+        deviations -= scores @ axes.T
+        distances = np.einsum("ij,ij->i", deviations, deviations)
+        level, spreads = distances.mean(), (scores**2).mean(axis=0) + 1e-300
+        shot_noise = training.mean @ _leakage(axes, training.mean) / training.shots
         # New rows lie further out than those that the axes were fitted to.
         inflation = (1 - (count + 1) / rows) ** -2 + 3 / np.sqrt(rows)
-        leverage = min((left[:, :count] ** 2).sum(axis=1).max(), 0.99)
+        leverage = min((scores**2 / spreads).sum(axis=1).max() / rows, 0.99)
         return cls(
             mean=training.mean,
-            axes=np.ascontiguousarray(right[:, :count]),
-            spreads=values[:count] ** 2 / rows,
-            reach=float(rows * leverage / (1 - leverage)),
+            axes=axes,
+            spreads=spreads,
+            reach=np.inf if all_states else float(rows * leverage / (1 - leverage)),
             floor=float(max(level * inflation - shot_noise, level * (inflation - 1)) + 1e-14),
-            freedom=float(np.clip(2 * level**2 / max(distances.var(), 1e-300), 1, len(right))),
+            freedom=float(np.clip(2 * level**2 / max(distances.var(), 1e-300), 1, len(axes))),
         )
 
     def complaint(self, frequencies: Array, shots: Array) -> str | None:

@@ -140,8 +140,6 @@ class Inversion:
             tried.append(self._rate(part, pair, prior, shots))
             prior = prior * np.sqrt(tried[-1].floor + tried[-1].scatter + 1e-100)
             prior /= prior.sum(axis=1, keepdims=True)
-        if self.method == "auto":
-            tried += [_centred(errors) for errors in tried]
         worst = np.array([(errors.floor + errors.scatter).max(axis=1) for errors in tried])
         first = (worst <= (1 + WORTHWHILE_GAIN) * worst.min(axis=0)).argmax(axis=0)
         return Errors(
@@ -229,9 +227,6 @@ class Inversion:
         return share[:, None] * bias, share
 
 
-def _centred(errors: Errors) -> Errors:
-    """Move the offsets so that the largest bias is the same in both directions."""
-    shift = (errors.bias.max(axis=1) + errors.bias.min(axis=1))[:, None] / 2
-    bias = errors.bias - shift
-    floor = errors.floor - errors.bias**2 + bias**2
-    return errors._replace(offsets=errors.offsets - shift, bias=bias, floor=floor.clip(0))
+def holds_for_all_states(solver: object) -> bool:
+    """Return whether a solver's error bars hold at each state, and not only on average."""
+    return isinstance(solver, Inversion) and solver.method != "bayes"

@@ -81,12 +81,17 @@ class WeightTable:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Counted rows under a solver, whose levels of shots are multiples of `anchor`."""
+    """Counted rows under a solver, whose levels of shots are multiples of `anchor`.
+
+    `undone` is the share of the signal that preparing the training states lost, and that the
+    weights restore. Another state loses another share, so what they restore counts as an error.
+    """
 
     solver: Solver
     anchor: float
     frequencies: Array
     shots: Array
+    undone: float = 0.0
 
     def values(self) -> Array:
         """Return the estimates `(rows, targets)`."""
@@ -98,7 +103,8 @@ class Rows:
         for rows, weights in self._levels():
             frequencies, shots = self.frequencies[rows], self.shots[rows]
             spread = shot_variances(weights.matrix, self.solver.mean, frequencies, shots)
-            parts.append(spread + weights.floor(frequencies @ weights.matrix))
+            values = frequencies @ weights.matrix
+            parts.append(spread + weights.floor(values) + self._restored(values, weights) ** 2)
         return self._gather(parts)
 
     def covariances(self) -> Array:
@@ -106,8 +112,10 @@ class Rows:
         parts = []
         for rows, weights in self._levels():
             frequencies, shots = self.frequencies[rows], self.shots[rows]
-            floors = np.sqrt(weights.floor(frequencies @ weights.matrix))
+            values = frequencies @ weights.matrix
+            floors, restored = np.sqrt(weights.floor(values)), self._restored(values, weights)
             parts.append(floors[:, :, None] * weights.correlation * floors[:, None, :])
+            parts[-1] += restored[:, :, None] * restored[:, None, :]
             smooth = _smoothed(frequencies, self.solver.mean, shots)
             for covariance, chances, count in zip(parts[-1], smooth, shots, strict=True):
                 centred = weights.matrix - chances @ weights.matrix
@@ -119,6 +127,9 @@ class Rows:
         mean, matrix = self.solver.mean, self.solver.at(self.anchor).matrix
         spread = mean @ (matrix - mean @ matrix) ** 2
         return float(np.sqrt(spread / (self.variances() + 1e-300)).max())
+
+    def _restored(self, values: Array, weights: Weights) -> Array:
+        return self.undone * (values - self.solver.mean @ weights.matrix)
 
     def _levels(self) -> Iterator[tuple[Array | slice, Weights]]:
         if (self.shots == self.anchor).all():

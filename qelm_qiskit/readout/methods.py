@@ -67,11 +67,15 @@ def fit_ridge(training: TrainingSet, labels: Array, alpha: float | None = None) 
 
 def fit_bayes(training: TrainingSet, labels: Array) -> Fit:
     """Invert the measurement for the training states, unless regression clearly does better."""
-    fits = [fit_ridge(training, labels)]
-    if training.data.exact:
-        fits.insert(0, fit_pinv(training, labels))
+    fits = []
     if training.features is not None and (not training.span or training.span.complete):
-        fits.insert(0, fit_inversion("bayes", training, labels, None))
+        fits.append(fit := fit_inversion("bayes", training, labels, None))
+        assert isinstance(fit.solver, Inversion)
+        if training.explains(labels).all() and not fit.solver.measurement.systematic.any():
+            return fit  # Its model holds, so no regression can do better.
+    if training.data.exact:
+        fits.append(fit_pinv(training, labels))
+    fits.append(fit_ridge(training, labels))
     squares = np.array([(fit.held_out - labels) ** 2 for fit in fits])
     scores = (squares / (squares.mean(axis=(0, 1)) + 1e-16 * labels.var(axis=0) + 1e-300)).mean(
         axis=2

@@ -1,7 +1,7 @@
 """A trained readout: predicting, and describing itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from qelm_qiskit.quantum.states import count_qubits
 from qelm_qiskit.readout.comparability import check_comparable
 from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.readout.drift import CountsModel
+from qelm_qiskit.readout.inversion import holds_for_all_states
 from qelm_qiskit.readout.linear import Rows, Solver
 from qelm_qiskit.readout.predicting import Predictor
 from qelm_qiskit.readout.recalibration import recalibrated_rows
@@ -147,7 +148,8 @@ class Readout(Predictor):
             table = check_distributions("data (frequencies, or a Dataset of counts)", data, 0.01)
             self._check_width(table.shape[1])
             shots = self._row_shots(shots, len(table), with_errors)
-            rows = Rows(core.solver, core.shots, table / table.sum(axis=1, keepdims=True), shots)
+            table = table / table.sum(axis=1, keepdims=True)
+            rows = Rows(core.solver, core.shots, table, shots, self._undone())
             return rows, self._within_span(None, len(table), warn_if_unknown=False)
         if shots is not None:
             raise ValueError(f"shots must be None for a Dataset, got {describe(shots)}.")
@@ -173,15 +175,33 @@ class Readout(Predictor):
         if ours and theirs:
             check_comparable(ours, theirs, self.injections, core.calibrated, rows.sensitivity)
         valid = self._within_span(data.states, len(data), warn_if_unknown=True)
-        if core.counts_model and (
-            found := core.counts_model.complaint(rows.frequencies[valid], data.shots[valid])
+        self._check_counts(rows.frequencies[valid], data.shots[valid], theirs)
+        return replace(rows, undone=self._undone()), valid
+
+    def _undone(self) -> float:
+        """Return `Rows.undone`. Other methods promise nothing for states unlike the training's."""
+        if self._core.calibrated or not (
+            self.provenance and holds_for_all_states(self._core.solver)
         ):
+            return 0.0
+        return self.injections * (self.provenance.preparation.error or 0.0)
+
+    def _check_counts(self, frequencies: Array, shots: Array, theirs: Provenance | None) -> None:
+        """Warn of counts unlike those of the training, with the causes that the records allow."""
+        ours, core, causes = self.provenance, self._core, []
+        if not (ours and theirs and ours.simulated and theirs.simulated):
+            causes.append("the device may have drifted")
+        elif ours.noisy or theirs.noisy:
+            causes.append("the simulated noise may differ from that of the training")
+        if core.span or not holds_for_all_states(core.solver):
+            causes.append("the inputs may be unlike the training states")
+        model = core.counts_model
+        if causes and model and (found := model.complaint(frequencies, shots)):
             warn(
-                f"These counts do not look like any that the trained device could give: {found}. "
-                "The device may have drifted, or the inputs may be unlike the training states. "
-                "Estimates and error bars may be wrong. Calibration rows would settle it."
+                f"These counts do not look like any that the training could give: {found}. So "
+                f"{', or '.join(causes)}, and estimates and error bars may be wrong. Run with "
+                "calibration=True, and train on a property of the state with method='auto'."
             )
-        return rows, valid
 
     def _within_span(self, states: Array | None, rows: int, warn_if_unknown: bool) -> Array:
         span = self._core.span

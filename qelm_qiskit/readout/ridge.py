@@ -37,7 +37,7 @@ def solve_ridge(
         validation = _EachFold(left * values, deviations, folds)
     if alpha is None:
         grid = _alpha_grid(values)
-        alphas = grid[_choose_penalties(validation.squared_errors(grid), len(labels))]
+        alphas = grid[validation.squared_errors(grid).argmin(axis=1)]
     else:
         alphas = np.full(labels.shape[1], alpha)
     gains = values[:, None] / (values[:, None] ** 2 + alphas)
@@ -104,13 +104,6 @@ class _EachFold:
         for fold, projected, squares, scores in self._fits:
             errors[fold] -= projected @ (scores / (squares + alphas))
         return errors
-
-
-def _choose_penalties(errors: Array, rows: int) -> Array:
-    """Give all targets one penalty, except those for which their own is clearly better."""
-    deviance = rows * np.log(errors + 1e-300)
-    shared = deviance.sum(axis=0).argmin()
-    return np.where(deviance[:, shared] > deviance.min(axis=1) + 6, deviance.argmin(axis=1), shared)
 
 
 def _alpha_grid(values: Array) -> Array:

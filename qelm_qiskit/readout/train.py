@@ -14,7 +14,7 @@ from qelm_qiskit.readout.arrays.training import train_array
 from qelm_qiskit.readout.diagnostics import diagnose_training, obstacles
 from qelm_qiskit.readout.drift import CountsModel
 from qelm_qiskit.readout.goals import Goals
-from qelm_qiskit.readout.inversion import Inversion
+from qelm_qiskit.readout.inversion import Inversion, holds_for_all_states
 from qelm_qiskit.readout.linear import Rows
 from qelm_qiskit.readout.readout import Core, Readout
 from qelm_qiskit.readout.training_set import MAX_FEATURES, MAX_MONOMIALS, TrainingSet
@@ -103,9 +103,13 @@ def train(
         check_integer("The number of training rows", len(data), minimum=2)
         training, labels = TrainingSet(data, groups), goals.labels(data)
         fit, shots = _fit_rows(method, training, labels, goals, alpha, rank), training.shots
-        goals = _better_routes(goals, fit, shots)
         if polynomials is not None:
             polynomials = _complete(polynomials, training, labels, goals)
+        # Later runs under noise bring calibration rows, which give only a reconstruction.
+        if polynomials is None or not (data.provenance and data.provenance.noisy):
+            direct = _better_routes(goals, fit, shots)
+            polynomials = polynomials if direct.links == goals.links else None
+            goals = direct
 
     messages = obstacles(None if calibrated else training, labels, goals, fit, shots)
     for message in messages:
@@ -119,7 +123,7 @@ def train(
         if method in ("auto", "unbiased") or (training.span and training.span.complete)
         else None
     )
-    counts_model = CountsModel.fit(training)
+    counts_model = CountsModel.fit(training, holds_for_all_states(fit.solver))
     return Readout(
         method=method,
         description=fit.description,

@@ -96,3 +96,36 @@ def test_one_drifted_row_among_many_is_noticed():
     counts[4001] = counts[4001, ::-1]
     with pytest.warns(qelm.QELMWarning, match="drifted"):
         readout.predict(qelm.Dataset(counts))
+
+
+@pytest.mark.parametrize("method", ["auto", "bayes", "ridge"])
+def test_an_ideal_simulator_is_never_said_to_drift(method):
+    reservoir, faint = qelm.haar_reservoir(3, seed=1), 0.1 * MIXED + 0.45 * np.eye(2)
+    readout = qelm.train(qelm.run(reservoir, faint, shots=10**6, seed=1), "X", method=method)
+    data = qelm.run(reservoir, PURE, shots=10**6, seed=2)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        values, errors = readout.predict(data, return_std=True)
+    if method == "auto":
+        assert not caught
+        assert np.mean(abs(values - qelm.target_values("X", PURE)) < 1.96 * errors) > 0.9
+    else:
+        (message,) = [str(warning.message) for warning in caught]
+        assert "unlike the training states" in message and "drift" not in message
+
+
+@pytest.mark.parametrize("known", [True, False])
+@pytest.mark.parametrize("method", ["auto", "bayes", "ridge", "pinv"])
+def test_labels_that_are_all_zero_are_not_blamed_on_the_shots(method, known):
+    data = qelm.run(qelm.haar_reservoir(2, seed=1), MIXED, seed=1)
+    with pytest.warns(qelm.QELMWarning, match="one value") as caught:
+        qelm.train(data if known else qelm.Dataset(data.counts), np.zeros(200), method=method)
+    assert len(caught) == 1 and "shots" not in str(caught[0].message)
+
+
+def test_shuffled_labels_and_a_blind_reservoir_are_not_blamed_on_the_shots():
+    data = qelm.run(qelm.haar_reservoir(2, seed=1), MIXED, seed=1)
+    with pytest.warns(qelm.QELMWarning, match="Check their order"):
+        qelm.train(data, qelm.target_values("X", MIXED[::-1]))
+    blind = qelm.Reservoir(QuantumCircuit(2))
+    with pytest.warns(qelm.QELMWarning, match="even without shot noise"):
+        qelm.train(qelm.run(blind, MIXED, shots=None, calibration=True), "X")
