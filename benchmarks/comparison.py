@@ -103,7 +103,7 @@ def compare(seed, errors):
             estimates = {
                 "Guessing the mean": true.mean(axis=0),
                 "The paper's recipe": qelm_estimates(recipe, target, "truncated", unknown, rng),
-                "Designed QELM": qelm_estimates(designed, target, "auto", unknown, rng),
+                "Designed QELM": qelm_estimates(designed, target, "bayes", unknown, rng),
                 "Direct Paulis": pauli_estimates(*direct, unknown, False, rng)[injections - 1],
                 "Direct Paulis, readout corrected": pauli_estimates(*direct, unknown, True, rng)[
                     injections - 1

@@ -1,22 +1,27 @@
 """Precision per shot: designed reservoirs against their limits, and the default readout.
 
-Usage: python benchmarks/precision.py [design|readout|speed] [--measured FILE.npz ...]
+Usage: python benchmarks/precision.py [design|families|share|readout|speed] [--measured FILE.npz ...]
 A measured file holds `counts` and two-qubit `states`.
 """
 
 import argparse
 import itertools
 import warnings
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from qiskit_ibm_runtime.fake_provider import FakeFez
 from scipy import optimize
+from scipy.stats import unitary_group
 from sklearn.linear_model import RidgeCV
 from timing import best_time, print_table
 
 import qelm_qiskit as qelm
 from qelm_qiskit.design.objective import Objective
+from qelm_qiskit.runners.allotment import calibration_shots
 
 ALPHAS = np.logspace(-10, 2, 50)
 TEST_STATES = 2000
@@ -43,7 +48,7 @@ def designed(seed, num_inputs, nodes, injections, reps, shots, backend=None):
     data = qelm.run(reservoir, states, shots=shots, backend=backend, seed=rng)
     true = qelm.target_values(target, states[300:])
     limit = np.mean(1 - true**2) if injections == 2 else m + 1 - 1 / (m + 1)
-    mse, coverage = scores(qelm.train(data[:300], target), data[300:], true)
+    mse, coverage = scores(qelm.train(data[:300], target, method="bayes"), data[300:], true)
     return mse, mse / (limit / shots), coverage
 
 
@@ -75,13 +80,91 @@ def design(seeds):
     print(f"The paper's recipe, noiseless: MSE {recipe:.3g}, {gain:.0f}x ours on FakeFez\n")
 
 
-def against_peers(train, test, target):
-    """Return the MSE of "auto" over that of its best peer, and its coverage."""
+def purity_families(rng, count=400):
+    """Return two-qubit states by family."""
+    draw = partial(qelm.random_states, count, num_qubits=2, seed=rng)
+    turns = unitary_group.rvs(2, count, random_state=rng).reshape(count, 4, 1) / np.sqrt(2)
+    return {
+        "Like the training states": draw(),
+        "Pure": draw(kind="pure"),
+        "Product": draw(kind="product"),
+        "Rank two": (draw(kind="pure") + draw(kind="pure")) / 2,
+        "Maximally entangled": turns @ turns.conj().mT,
+        "Maximally mixed": np.tile(np.eye(4) / 4, (count, 1, 1)),
+    }
+
+
+def with_calibration(exact, shots, calibration_shots, rng):
+    """Draw counts from a run's exact probabilities, with these shots for all its calibration."""
+    table = exact.calibration.frequencies
+    table = rng.multinomial(max(round(calibration_shots / len(table)), 1), table)
+    calibration = replace(exact.calibration, table=table)
+    counts = rng.multinomial(shots, exact.frequencies)
+    return qelm.Dataset(counts, injections=exact.injections, calibration=calibration)
+
+
+def families(seeds):
+    """Compare at equal shots: 300 training states' worth, and the same for each test state."""
+    reservoir, errors = qelm.bell_reservoir(2), defaultdict(list)
+    for rng, shots in itertools.product(map(np.random.default_rng, seeds), (256, 4096)):
+        groups = purity_families(rng)
+        states = np.concatenate([*groups.values()])
+        exact = qelm.run(reservoir, states, shots=None, calibration=True)
+        test = with_calibration(exact, shots, 300 * shots, rng)
+        known = qelm.random_states(300, num_qubits=2, seed=rng)
+        training = qelm.run(reservoir, known, shots=shots, seed=rng)
+        plain = qelm.Dataset(test.counts, injections=2)
+        for name, values in {
+            "bayes": qelm.train(training, qelm.purity, method="bayes").predict(plain),
+            "auto": qelm.train(training, qelm.purity).predict(plain),
+            "auto, calibration rows": qelm.train(test, qelm.purity).predict(test),
+        }.items():
+            squares = (values - qelm.purity(states)) ** 2
+            errors[shots, name].append(squares.reshape(len(groups), -1).mean(axis=1))
+    means = {key: np.mean(found, axis=0) for key, found in errors.items()}
+    print_table(
+        ["Shots", "Readout", *groups, "Gain in the worst family"],
+        [
+            [shots, name, *(f"{x:.1e}" for x in mse), means[shots, "bayes"].max() / mse.max()]
+            for (shots, name), mse in means.items()
+        ],
+    )
+
+
+def share(seeds):
+    """Vary the calibration's shots about the default, at a fixed total."""
+    rng, factors, rows = np.random.default_rng(seeds[0]), (0.1, 0.3, 1, 3, 10), []
+    tomography = qelm.random_reservoir(3, num_inputs=2, reps=4, seed=1)
+    tomography = qelm.design_reservoir(tomography, qelm.pauli_labels(2), seed=1, starts=2)
+    tasks = {
+        "One-qubit purity": (qelm.bell_reservoir(1), qelm.purity),
+        "Two-qubit purity": (qelm.bell_reservoir(2), qelm.purity),
+        "Two-qubit Paulis": (tomography, qelm.pauli_labels(2)[::4]),
+    }
+    for (name, (reservoir, target)), inputs in itertools.product(tasks.items(), (1, 30)):
+        states = qelm.random_states(200, num_qubits=reservoir.num_inputs, kind="varied", seed=rng)
+        exact = qelm.run(reservoir, states, shots=None, calibration=True)
+        true, errors = qelm.target_values(target, states), []
+        default = calibration_shots(1, inputs, len(exact.calibration), True) * len(
+            exact.calibration
+        )
+        for factor in factors:
+            shots = round(4096 * (inputs + default) / (inputs + factor * default))
+            runs = (
+                with_calibration(exact, shots, factor * default * shots, rng) for _ in range(20)
+            )
+            errors.append(np.mean([(qelm.train(d, target).predict(d) - true) ** 2 for d in runs]))
+        rows.append([name, inputs, default / (inputs + default), *np.divide(errors, min(errors))])
+    print_table(["Target", "Inputs", "Default share", *(f"{x}x" for x in factors)], rows)
+
+
+def against_peers(train, test, target, method="bayes"):
+    """Return a method's MSE over that of its best peer, and its coverage."""
     true = qelm.target_values(target, test.states)
-    ours, coverage = scores(qelm.train(train, target), test, true)
+    ours, coverage = scores(qelm.train(train, target, method=method), test, true)
     peers = [
-        scores(qelm.train(train, target, method=method), test, true)[0]
-        for method in ("pinv", "truncated")
+        scores(qelm.train(train, target, method=peer), test, true)[0]
+        for peer in ("pinv", "truncated")
     ]
     ridge = RidgeCV(ALPHAS).fit(train.frequencies, qelm.target_values(target, train.states))
     peers.append(np.mean((ridge.predict(test.frequencies) - true) ** 2))
@@ -101,10 +184,8 @@ def simulated(seeds, family, nodes, num_inputs, injections, rows, shots, test_sh
 
 
 def readout(seeds, measured):
-    families = (qelm.random_reservoir, qelm.haar_reservoir, qelm.hamiltonian_reservoir)
-    cells = list(
-        itertools.product(families, (2, 5), (1, 2), (1, 2), (200, 500), (10, 1000, 100_000))
-    )
+    makers = (qelm.random_reservoir, qelm.haar_reservoir, qelm.hamiltonian_reservoir)
+    cells = list(itertools.product(makers, (2, 5), (1, 2), (1, 2), (200, 500), (10, 1000, 100_000)))
     grid = np.array([simulated(seeds, *cell) for cell in cells])
     rows = [
         [f"Grid of {len(cells)}, median", *np.median(grid, axis=0)],
@@ -112,11 +193,11 @@ def readout(seeds, measured):
         ["Grid, lowest", *grid.min(axis=0)],
         [
             "6 Haar nodes, 120 states, 1000 shots",
-            *simulated(seeds, families[1], 6, 1, 1, 120, 1000),
+            *simulated(seeds, makers[1], 6, 1, 1, 120, 1000),
         ],
         [
             "8000 states at 1 shot, tested at 1000",
-            *simulated(seeds, families[1], 6, 1, 1, 8000, 1, 1000),
+            *simulated(seeds, makers[1], 6, 1, 1, 8000, 1, 1000),
         ],
     ]
     for path in measured:
@@ -125,9 +206,11 @@ def readout(seeds, measured):
         halves = [
             np.array_split(np.random.default_rng(s).permutation(len(data)), 2) for s in range(8)
         ]
-        results = [against_peers(data[a], data[b], qelm.pauli_labels(2)) for a, b in halves]
-        rows.append([path.stem, *np.median(results, axis=0)])
-    print_table(["Data", "auto / best peer", "Coverage"], rows)
+        for method in ("bayes", "auto"):
+            paulis = qelm.pauli_labels(2)
+            results = [against_peers(data[a], data[b], paulis, method) for a, b in halves]
+            rows.append([f"{path.stem}, {method}", *np.median(results, axis=0)])
+    print_table(["Data", "MSE / best peer's", "Coverage"], rows)
     print(f"Cells with coverage outside 92% to 98%: {(np.abs(grid[:, 1] - 0.95) > 0.03).sum()}\n")
 
 
@@ -179,13 +262,19 @@ def speed():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["design", "readout", "speed"])
+    parser.add_argument(
+        "parts", nargs="*", default=["design", "families", "share", "readout", "speed"]
+    )
     parser.add_argument("--measured", nargs="*", type=Path, default=[])
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", qelm.QELMWarning)
     if "design" in arguments.parts:
         design(arguments.seeds)
+    if "families" in arguments.parts:
+        families(arguments.seeds)
+    if "share" in arguments.parts:
+        share(arguments.seeds)
     if "readout" in arguments.parts:
         readout(arguments.seeds, arguments.measured)
     if "speed" in arguments.parts:
