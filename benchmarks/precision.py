@@ -1,6 +1,6 @@
 """Precision per shot: designed reservoirs against their limits, and the default readout.
 
-Usage: python benchmarks/precision.py [design|families|share|readout|speed] [--measured FILE.npz ...]
+Usage: python benchmarks/precision.py [design|families|share|readout|speed] [--measured FILE ...]
 A measured file holds `counts` and two-qubit `states`.
 """
 
