@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qelm_qiskit.data.archive import PathLike
+from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.frames.options import FrameOptions, check_names, find_name
 from qelm_qiskit.data.frames.outcomes import numbered, own_names
@@ -122,6 +123,8 @@ def _load_saved(path: Path, options: FrameOptions, given: dict[str, Any]) -> Dat
         if given.get(name) is not None:
             raise ValueError(f"{name} must be left out for a saved dataset, got {given[name]!r}.")
     data = Dataset.load(path)
+    if isinstance(data, ArrayDataset):
+        return data
     own = data.outcomes or numbered(data.num_outcomes)
     wanted = options.outcomes or own
     named = np.iterable(given.get("outcomes"))

@@ -56,6 +56,8 @@ def flatten(target: Any) -> list[Any]:
 
 def pauli_sum(target: Any) -> SparsePauliOp | None:
     """Return a target that is given by its Pauli terms as their sum, and any other as None."""
+    if isinstance(target, PauliSum):
+        return target.terms
     if isinstance(target, SparseObservable):
         return SparsePauliOp.from_sparse_observable(target)
     spelled = isinstance(target, str) and PAULI_LABEL.fullmatch(target)
@@ -74,7 +76,7 @@ def localise(target: Any, num_qubits: int) -> Subsystem:
         if isinstance(function, PowerTrace):
             function.check_fits(num_qubits)
         return Subsystem(function, tuple(range(num_qubits)))
-    name = str(target) if isinstance(target, str | Pauli) else "O"
+    name = str(target) if isinstance(target, str | Pauli) else getattr(target, "name", "O")
     if terms.num_qubits != num_qubits:
         raise ValueError(
             f"target {name!r} acts on {terms.num_qubits} qubit(s), but the states have "

@@ -1,5 +1,6 @@
 """The cells of a CSV, TSV or Excel file, as rows of text."""
 
+import codecs
 import csv
 import re
 import warnings
@@ -29,6 +30,16 @@ def decode(content: bytes, source: str, encoding: str | None) -> str:
         ) from None
     except (LookupError, TypeError):
         raise ValueError(f"encoding must be a name such as 'cp1252', got {encoding!r}.") from None
+
+
+def read_plain_text(path: Path) -> str:
+    """Return a file whose content is ASCII, whatever its comments and its byte order mark.
+
+    On Windows, the shell's `>` writes UTF-16.
+    """
+    content = path.read_bytes()
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
 def split_rows(text: str, delimiter: str, source: str, strict: bool = True) -> Iterator[Row]:
