@@ -13,11 +13,11 @@ from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.estimation.choosing import Choice, choose, given_choice
 from qelm_qiskit.estimation.estimates import Estimates
 from qelm_qiskit.estimation.measuring import Run, fits
+from qelm_qiskit.estimation.reading import read_out
 from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.quantum.locality import flatten, is_list, localise
-from qelm_qiskit.quantum.targets import is_labels, unique_names
+from qelm_qiskit.quantum.targets import is_labels
 from qelm_qiskit.readout.arrays.terms import Expansion, names_of
-from qelm_qiskit.readout.train import train
 from qelm_qiskit.support.checks import Array, check_shots, describe
 
 _T = TypeVar("_T")
@@ -49,9 +49,7 @@ class Question:
         names = [names_of(part) for part in self._parts]
         if isinstance(reservoir, ReservoirArray):
             Expansion.of(self._parts, reservoir.injections > 1)
-        self._owners = np.repeat(range(len(names)), [*map(len, names)])
-        self._names = unique_names([name for own in names for name in own])
-        self._single = len(self._names) == 1 and not is_list(targets)
+        self._single = sum(map(len, names)) == 1 and not is_list(targets)
 
     def attempt(
         self, work: Callable[[list[Run]], _T], options: dict[str, Any]
@@ -69,20 +67,9 @@ class Question:
 
     def answer(self, choices: Sequence[Choice], datasets: Sequence[Dataset]) -> Estimates:
         """Read every target out of its measurement."""
-        pairs = sorted(zip(choices, datasets, strict=True), key=lambda pair: min(pair[0].targets))
-        values, variances = np.empty((2, len(datasets[0]), len(self._names)))
-        sources, kept, shared = np.empty(len(self._names), dtype=int), [], []
-        for index, (choice, data) in enumerate(pairs):
-            kept.append(data.replace(tapped=choice.qubits))
-            readout = train(kept[-1], [target for _, target in sorted(choice.targets.items())])
-            places = np.flatnonzero(np.isin(self._owners, list(choice.targets)))
-            values[:, places], errors = readout._with_errors(kept[-1])
-            variances[:, places], sources[places] = [row.variances for row in errors], index
-            shared.append(np.array([_compact(row.shared) for row in errors], dtype=np.float32))
-        values, errors = (part[:, 0] if self._single else part for part in (values, variances**0.5))
-        return Estimates(
-            self._names, values, errors, tuple(kept), tuple(sources.tolist()), tuple(shared)
-        )
+        pairs = zip(choices, datasets, strict=True)
+        sources = [(data.replace(tapped=choice.qubits), choice.targets) for choice, data in pairs]
+        return read_out(sources, single=self._single)
 
     def _run(self, choice: Choice) -> Run:
         inputs = [
@@ -90,11 +77,6 @@ class Question:
             for each in self.preparations
         ]
         return Run(choice.reservoir, inputs, choice.qubits)
-
-
-def _compact(shared: Array) -> Array:
-    """Return a factor of the same covariance with no more columns than rows."""
-    return shared if len(shared) >= shared.shape[1] else np.transpose(np.linalg.qr(shared.T, "r"))
 
 
 def _preparations(inputs: Any) -> list[Preparation]:

@@ -30,7 +30,7 @@ def divide(estimates: Sequence[float], max_seconds: float, ways: Sequence[str] =
     """
     needed, total = [math.ceil(seconds) for seconds in estimates], sum(estimates)
     if sum(needed) > max_seconds:
-        remedies = ", or ".join([f"pass max_seconds={_safe_budget(estimates)}", *ways])
+        remedies = ", or ".join([f"pass max_seconds={safe_budget(estimates)}", *ways])
         raise ValueError(
             f"This would take about {total:,.1f} s of device time, IBM counts each job in whole "
             f"seconds, and max_seconds is {max_seconds:g}. Nothing was sent. To go ahead, "
@@ -51,7 +51,7 @@ def time_limits(planned: Plan, max_seconds: float) -> list[int]:
 
 def warn_if_tight(estimates: Sequence[float], max_seconds: float) -> None:
     """Say that a budget leaves little room for an estimate that is too low."""
-    if max_seconds < _safe_budget(estimates):
+    if max_seconds < safe_budget(estimates):
         warn(
             f"IBM will stop this run after {max_seconds:g} s, and we estimate "
             f"{sum(estimates):,.1f} s. A job that is stopped is charged and returns nothing. "
@@ -129,7 +129,8 @@ def divide_among_runs(
     return [sum(next(limits) for _ in own) for own in jobs]
 
 
-def _safe_budget(estimates: Sequence[float]) -> int:
+def safe_budget(estimates: Sequence[float]) -> int:
+    """Return a `max_seconds` that leaves room for jobs that take longer than estimated."""
     return sum(math.ceil(_SAFE_MARGIN * seconds) for seconds in estimates)
 
 

@@ -94,6 +94,11 @@ class Readout(Predictor):
         return self._shaped(matrix[:, : len(self.target_names)]).copy()
 
     @property
+    def calibrated(self) -> bool:
+        """Whether it was fitted to calibration rows, and not to the data's own."""
+        return self._core.calibrated
+
+    @property
     def held_out_mse(self) -> Any:
         """The mean squared error on training rows that were left out of the fit."""
         return ((self.held_out_predictions - self.training_labels) ** 2).mean(axis=0)

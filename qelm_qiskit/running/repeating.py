@@ -12,6 +12,7 @@ from qelm_qiskit.circuits.qpy_format import circuit_from_qpy
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import Provenance
+from qelm_qiskit.hardware import collect, submit
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Seed, check_choice, check_type
 from qelm_qiskit.support.frozen import thawed
@@ -73,9 +74,15 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
         arguments["reset_error"] = 0.0
     if not {"backend", "sampler"} & set(changes):
         arguments["backend"] = _backend_name(record)
-    again = run(**{**arguments, **changes})
+    arguments |= changes
     if "states" in changes:
-        return again
+        return run(**arguments)
+    local = {name: arguments.pop(name, None) for name in ("sampler", "coherent_noise")}
+    if arguments.get("folder") is None or any(value is not None for value in local.values()):
+        again = run(**arguments, **local)
+    else:  # Whoever collects the folder later must learn which qubits and parameters these are.
+        submit(**arguments, labels=data.labels, tapped=data.tapped)
+        again = collect(arguments["folder"], service=getattr(arguments["backend"], "service", None))
     return again.replace(labels=data.labels, ids=data.ids, tapped=data.tapped)
 
 

@@ -43,6 +43,11 @@ class ArrayReadout(Predictor):
     _floors: Array
     _links: tuple[Link, ...]
 
+    @property
+    def calibrated(self) -> bool:
+        """Whether its targets follow from the calibration alone, without labels."""
+        return bool(np.isnan(self.held_out_mse).all())
+
     def __repr__(self) -> str:
         learned = self.held_out_mse[np.isfinite(self.held_out_mse)]
         figure = f"\n  held-out MSE: {learned.mean():.3g}" if len(learned) else ""
