@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from qelm_qiskit import __version__
-from qelm_qiskit.cli import analysis, demo, estimate, hardware, info, paper, run, smoke
+from qelm_qiskit.cli import analysis, demo, estimate, hardware, info, paper, repeat, run, smoke
 from qelm_qiskit.cli.outputs import with_flags
 
 
@@ -21,7 +21,7 @@ class _Commands(click.Group):
             except BrokenPipeError:
                 raise
             except (ValueError, TypeError, OSError, MemoryError) as error:
-                raise click.ClickException(str(error) or "Out of memory.") from None
+                raise click.ClickException(with_flags(str(error)) or "Out of memory.") from None
             except Exception as error:
                 from qiskit.exceptions import QiskitError
 
@@ -39,10 +39,10 @@ def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
 def main() -> None:
     """Quantum extreme learning machines on Qiskit.
 
-    Start with: qelm demo
+    Start with qelm demo. To measure your own circuit, see qelm estimate --help.
     """
 
 
-for _module in (demo, estimate, run, analysis, hardware, smoke, info, paper):
+for _module in (demo, estimate, repeat, run, analysis, hardware, smoke, info, paper):
     for _command in _module.COMMANDS:
         main.add_command(_command)

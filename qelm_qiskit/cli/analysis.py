@@ -1,6 +1,5 @@
 """`qelm train`, `qelm predict` and `qelm export`."""
 
-import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,15 +11,20 @@ from qelm_qiskit.cli.outputs import (
     INPUT_FILE,
     OUTPUT_FILE,
     check_outputs,
+    check_picture_name,
     force_option,
     json_option,
     show_table,
+    to_json,
+    with_flags,
 )
 from qelm_qiskit.cli.reading import data_options, label_options, read_data, read_labelled
-from qelm_qiskit.cli.summary import summarise, summary_text
-from qelm_qiskit.cli.targets import STATE_TARGETS
+from qelm_qiskit.cli.summary import own_estimates, summarise, summary_text
+from qelm_qiskit.cli.targets import STATE_TARGETS, target_files
 
-_TARGET_HELP = f"A label column or, where the states are known: {STATE_TARGETS}. May repeat."
+_TARGET_HELP = (
+    f"A label column or, with known states or a calibration: {STATE_TARGETS}. May repeat."
+)
 
 
 @click.command(
@@ -55,31 +59,32 @@ def train(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Train a model on counts, and print its held-out errors.
+    """Train a model on counts, and print its errors.
 
     DATA is a saved dataset, a CSV, TSV or Excel table, a JSON list of count dictionaries, or a
     job's result as JSON or zip.
     """
-    if report and report.suffix.lower() not in (".pdf", ".png", ".svg"):
-        raise ValueError(f"--report must end in .pdf, .png or .svg, got {str(report)!r}.")
-    check_outputs([output, report], [data, options["states"], options["labels"]], force=force)
+    check_picture_name("--report", report)
+    inputs = [data, options["states"], options["labels"], *target_files(names)]
+    check_outputs([output, report], inputs, force=force)
     with warnings.catch_warnings(record=True) as caught:
         dataset, targets = read_labelled(data, names, options)
         readout = qelm.train(dataset, targets, method=method, alpha=alpha, rank=rank)
-    doubts = [str(warning.message) for warning in caught]
+        estimates = own_estimates(dataset, readout)
+    doubts = [with_flags(str(warning.message)) for warning in caught]
     for doubt in doubts:
         click.echo(f"Warning: {doubt}", err=True)
-    figures = summarise(dataset, readout) | {"warnings": doubts}
+    figures = summarise(dataset, readout, estimates) | {"warnings": doubts}
     if output:
         readout.save(output)
     if report:
         from qelm_qiskit.cli.report import write_report
 
-        write_report(readout, figures, data.name, report)
+        write_report(readout, estimates, figures, data.name, report)
     written = {"model": output and str(output), "report": report and str(report)}
-    lines = [summary_text(figures, readout.diagnostics)]
+    lines = [summary_text(figures, readout)]
     lines += [f"{name}: {path}" for name, path in written.items() if path]
-    click.echo(json.dumps(figures | written) if as_json else "\n".join(lines))
+    click.echo(to_json(figures | written) if as_json else "\n".join(lines))
 
 
 @click.command(epilog="\b\nExample:\n  qelm predict model.npz today.csv > estimates.csv")
@@ -97,7 +102,8 @@ def predict(model: Path, data: Path, keep: tuple[str, ...], as_json: bool, **opt
     """Print each row's id, estimates and error bars as CSV.
 
     MODEL comes from qelm train. DATA holds counts from the same apparatus, in any format that
-    qelm train reads. An error bar, NAME_std, is a root mean squared error.
+    qelm train reads. An error bar, NAME_std, is a root mean squared error, and inf there marks
+    a lower bound.
     """
     import numpy as np
 
@@ -105,7 +111,8 @@ def predict(model: Path, data: Path, keep: tuple[str, ...], as_json: bool, **opt
     from qelm_qiskit.support.checks import check_choice
 
     readout = qelm.Readout.load(model)
-    outcomes = readout.outcomes or len(readout.weights)
+    is_array = isinstance(readout, qelm.ArrayReadout)
+    outcomes = None if is_array else readout.outcomes or len(readout.weights)
     dataset = read_data(data, options, outcomes=outcomes, labels=keep)
     kept = [dataset.labels[check_choice("--keep", name, dataset.labels)] for name in keep]
     values, errors = (
@@ -136,8 +143,14 @@ def export(data: Path, output: Path, names: tuple[str, ...], force: bool, **opti
     """
     from qelm_qiskit.quantum.targets import evaluate_target
 
-    check_outputs([output], [data, options["states"], options["labels"]], force=force)
+    inputs = [data, options["states"], options["labels"], *target_files(names)]
+    check_outputs([output], inputs, force=force)
     dataset, targets = read_labelled(data, names, options)
+    if isinstance(dataset, qelm.ArrayDataset):
+        raise ValueError(
+            f"DATA must have a table of counts, got an array's single shots. For a table of "
+            f"estimates, use: qelm estimate {data} --target NAME"
+        )
     labels = dict(dataset.labels)
     if computed := [target for target in targets if not isinstance(target, str)]:
         values, columns = evaluate_target(computed, dataset.states, len(dataset))

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -21,6 +21,7 @@ from qelm_qiskit.cli.outputs import (
     json_option,
     option_group,
     show_figures,
+    to_json,
     width_figures,
     with_flags,
 )
@@ -54,6 +55,11 @@ runtime_options = option_group(*_RUNTIME_OPTIONS, account_option)
 _device_options = option_group(backend_option, runtime_options)
 
 
+def budget_option(text: str) -> Callable[[Any], Any]:
+    """Give a command `--max-seconds`."""
+    return click.option("--max-seconds", default=60.0, show_default=True, help=text)
+
+
 @click.command(epilog="Example: qelm plan --backend fake_fez --injections 2 --states 300")
 @_device_options
 @experiment_options
@@ -73,18 +79,13 @@ def plan(dry_run: bool, force: bool, as_json: bool, **options: Any) -> None:
             checked = qelm.dry_run(planned)
         figures["dry_run"] = asdict(checked)
         texts.append(str(checked))
-    click.echo(json.dumps(figures) if as_json else "\n".join(texts))
+    click.echo(to_json(figures) if as_json else "\n".join(texts))
 
 
 @click.command(epilog="Example: qelm submit run1 --backend ibm_fez --injections 2 --copies max")
 @_folder_argument
 @_device_options
-@click.option(
-    "--max-seconds",
-    default=60.0,
-    show_default=True,
-    help="The most device time that the run may take.",
-)
+@budget_option("The most device time that the run may take.")
 @experiment_options
 @force_option
 @json_option
@@ -126,6 +127,8 @@ def collect(
     **settings: Any,
 ) -> None:
     """Wait for the jobs of FOLDER, and store their counts there."""
+    from qelm_qiskit.hardware.folder import measurements
+
     if output is not None:
         check_dataset_name(output)
         own = [folder / "experiment.npz", folder / "run_reservoir.npz"]
@@ -136,6 +139,12 @@ def collect(
     if output is not None:
         check_outputs([output], force=force)  # Another command may have written it meanwhile.
         data.save(output)
+    if (count := len(measurements(folder))) > 1:
+        click.echo(
+            f"This is the first of {count} measurements, all of which are stored. Repeat the "
+            "command that started the run for its estimates.",
+            err=True,
+        )
     assert data.provenance is not None
     figures = {
         "dataset": output and str(output),
@@ -198,7 +207,7 @@ def runtime_settings(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _show_jobs(jobs: Sequence[Any], as_json: bool) -> None:
-    click.echo(json.dumps([*map(asdict, jobs)]) if as_json else "\n".join(map(str, jobs)))
+    click.echo(to_json([*map(asdict, jobs)]) if as_json else "\n".join(map(str, jobs)))
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`qelm info` and `qelm join`."""
 
-import json
 import textwrap
 from collections import Counter
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from qelm_qiskit.cli.outputs import (
     force_option,
     json_option,
     show_figures,
+    to_json,
     width_figures,
 )
 
@@ -38,7 +38,9 @@ class Description(NamedTuple):
 
 def describe_data(data: "qelm.Dataset") -> Description:
     """Describe a dataset, or the one inside a result."""
-    calibration = data.calibration
+    calibration, settings = data.calibration, 1
+    if isinstance(data, qelm.ArrayDataset) and data.calibration:
+        settings = data.calibration.bits.shape[2]  # It is one row, with a setting for each state.
     figures = {
         "rows": len(data),
         **width_figures(data),
@@ -46,8 +48,8 @@ def describe_data(data: "qelm.Dataset") -> Description:
         "states_known": data.states is not None,
         "labels": list(data.labels) or None,
         "tapped": data.tapped,
-        "calibration_rows": len(calibration) if calibration else 0,
-        "calibration_shots": int(calibration.shots.min())
+        "calibration_rows": len(calibration) * settings if calibration else 0,
+        "calibration_shots": int(calibration.shots.min()) // settings
         if calibration and not data.exact
         else None,
         "repeatable": data.recipe is not None,
@@ -182,7 +184,7 @@ def info(file: Path, as_json: bool) -> None:
     figures = {"kind": kind, **own, **(_record_figures(record) if record else {})}
     methods = " ".join([*sentences, methods_text.software_sentence(record)]).strip()
     if as_json:
-        click.echo(json.dumps({**figures, "methods": methods}))
+        click.echo(to_json({**figures, "methods": methods}))
     else:
         show_figures(figures, as_json=False)
         click.echo(f"\nMethods\n{textwrap.fill(methods, 79, break_on_hyphens=False)}")

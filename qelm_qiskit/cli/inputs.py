@@ -1,21 +1,29 @@
 """The input states that a command's options describe."""
 
-import math
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import click
+from click.core import ParameterSource
+
 import qelm_qiskit as qelm
+from qelm_qiskit.cli.outputs import is_file
+from qelm_qiskit.cli.values import parse_values
 
 _DEFAULT_STATES = 200
-_MAX_VALUES = 10**7
-_MULTIPLE_OF_PI = re.compile(r"(-?)(?:([\d.]+)\*?)?pi(?:/([\d.]+))?")
+_QUBIT_RANGE = re.compile(r"(\d{1,4})(?:-(\d{1,4}))?")
 
 
-def is_file(text: str) -> bool:
-    """Return whether an option's text names a file."""
-    return os.path.isfile(text)  # noqa: PTH113 (Path.is_file raises on a long list of values.)
+def given_options() -> dict[str, Any]:
+    """Return those of the running command's options that the user typed."""
+    context = click.get_current_context()
+    return {
+        name: value
+        for name, value in context.params.items()
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT
+    }
 
 
 def refuse_options(options: Mapping[str, Any], names: Iterable[str], case: str) -> None:
@@ -26,14 +34,47 @@ def refuse_options(options: Mapping[str, Any], names: Iterable[str], case: str) 
 
 
 def parse_qubits(option: str, text: str) -> list[int]:
-    """Read a list of qubits such as `3,4,5`."""
-    parts = text.strip("[]() ").replace(",", " ").split()
-    if not parts or not all(part.isdecimal() for part in parts):
-        raise ValueError(f"{option} must list qubits, such as 0,1, got {text!r}.")
-    return [int(part) for part in parts]
+    """Read a list of qubits such as `3,4,5` or `0-9,12`. A range includes both ends."""
+    parts = [*map(_QUBIT_RANGE.fullmatch, text.strip("[]() ").replace(",", " ").split())]
+    ranges = [range(int(part[1]), int(part[2] or part[1]) + 1) if part else () for part in parts]
+    if not ranges or not all(ranges):
+        raise ValueError(f"{option} must list qubits, such as 0,1 or 0-9, got {text!r}.")
+    return [qubit for each in ranges for qubit in each]
 
 
-def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict[str, Any], int]:
+def load_preparations(paths: Sequence[Path], options: Mapping[str, Any]) -> list[Any]:
+    """Return a `Preparation` for each circuit file, with `--input-qubits` and `--values`."""
+    from qelm_qiskit.files.parameters import in_declared_order
+
+    circuits = [qelm.load_circuit(path) for path in paths]
+    names = [
+        in_declared_order([parameter.name for parameter in circuit.parameters], path)
+        for circuit, path in zip(circuits, paths, strict=True)
+    ]
+    values = parse_values(options["values"], [*dict.fromkeys(n for own in names for n in own)])
+    listed = options["input_qubits"]
+    qubits = None if listed is None else parse_qubits("--input-qubits", listed)
+    return [
+        qelm.Preparation(
+            circuit, qubits or range(circuit.num_qubits), {n: values[n] for n in own} or None
+        )
+        for circuit, own in zip(circuits, names, strict=True)
+    ]
+
+
+def own_inputs(options: Mapping[str, Any]) -> "qelm.Preparation | None":
+    """Return the inputs that `--input-circuit` makes, if it is given."""
+    if options["input_circuit"] is None:
+        own = ["input_qubits", "values", "initial_layout"]
+        refuse_options(options, own, "a run without --input-circuit")
+        return None
+    refuse_options(options, ["states", "kind"], "a run with --input-circuit")
+    return load_preparations([options["input_circuit"]], options)[0]
+
+
+def build_inputs(
+    options: Mapping[str, Any], own: "qelm.Preparation | None", num_inputs: int
+) -> tuple[Any, dict[str, Any], int]:
     """Return the inputs, the values of their parameters by name, and a seed for the shots."""
     from qelm_qiskit.circuits.reservoir import MAX_INPUTS
     from qelm_qiskit.files.states import read_states
@@ -41,14 +82,17 @@ def build_inputs(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict
     labels: dict[str, Any] = {}
     source = options["states"] or str(_DEFAULT_STATES)
     states: Any
-    if options["input_circuit"] is None:
-        own = ["input_qubits", "values", "initial_layout"]
-        refuse_options(options, own, "a run without --input-circuit")
-        if num_inputs > MAX_INPUTS:  # Only an array is this wide, and its states would not fit.
-            raise ValueError(f"--input-circuit must be given for {num_inputs} inputs, got none.")
-    if options["input_circuit"]:
-        refuse_options(options, ["states", "kind"], "a run with --input-circuit")
-        states, labels = _preparation(options, num_inputs)
+    if own is not None:
+        if len(own.qubits) != num_inputs:
+            raise ValueError(
+                f"The reservoir takes {num_inputs} input qubit(s), and the input circuit feeds in "
+                f"{len(own.qubits)}. Choose them with --input-qubits, change --inputs, or give "
+                "each its own block with --reservoir array."
+            )
+        names = [parameter.name for parameter in own.circuit.parameters]
+        states, labels = own, dict(zip(names, own.values.T, strict=True))
+    elif num_inputs > MAX_INPUTS:  # Only an array is this wide, and its states would not fit.
+        raise ValueError(f"--input-circuit must be given for {num_inputs} inputs, got none.")
     elif source.isdecimal() and int(source):
         seed, kind = _seeds(options["seed"], int(source))[0], options["kind"] or "mixed"
         states = qelm.random_states(int(source), num_qubits=num_inputs, kind=kind, seed=seed)
@@ -68,67 +112,3 @@ def _seeds(seed: int, rows: int) -> list[int]:
 
     # With the seed alone, a small test set would be the first rows of the training set.
     return [int(value) for value in np.random.SeedSequence([seed, rows]).generate_state(2)]
-
-
-def _preparation(options: Mapping[str, Any], num_inputs: int) -> tuple[Any, dict[str, Any]]:
-    circuit = qelm.load_circuit(options["input_circuit"])
-    qubits = list(range(circuit.num_qubits))
-    if options["input_qubits"] is not None:
-        qubits = parse_qubits("--input-qubits", options["input_qubits"])
-    if len(qubits) != num_inputs:
-        raise ValueError(
-            f"The reservoir takes {num_inputs} input qubit(s), and the input circuit feeds in "
-            f"{len(qubits)}. Choose them with --input-qubits, or change --inputs."
-        )
-    values = parse_values(options["values"], [parameter.name for parameter in circuit.parameters])
-    return qelm.Preparation(circuit, qubits, values or None), values
-
-
-def parse_values(given: Sequence[str], names: list[str]) -> dict[str, Any]:
-    """Return a column for each parameter. A single value holds for every row."""
-    import numpy as np
-
-    columns: list[tuple[str, Any]] = []
-    for text in given:
-        name, equals, numbers = text.partition("=")
-        if is_file(text):
-            from qelm_qiskit.files.tables.labels import read_columns
-
-            columns += read_columns(text, names).items()
-        elif equals:
-            columns.append((name.strip(), _parse_numbers(numbers)))
-        else:
-            raise ValueError(f"--values must be NAME=0,0.5,1 or a file that exists, got {text!r}.")
-    if sorted(name for name, _ in columns) != sorted(names):
-        raise ValueError(
-            f"--values must give each parameter of the input circuit once ({_listed(names)}), "
-            f"got {_listed([name for name, _ in columns])}."
-        )
-    lengths = {len(column) for _, column in columns}
-    if len(lengths - {1}) > 1:
-        raise ValueError(f"--values must be lists of one length, got lengths {sorted(lengths)}.")
-    return {name: np.broadcast_to(column, max(lengths)) for name, column in columns}
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names) or "none"
-
-
-def _parse_numbers(text: str) -> Any:
-    import numpy as np
-
-    try:
-        if ":" not in text:
-            return np.array([_parse_angle(part) for part in text.split(",")])
-        start, stop, count = text.split(":")
-        if 1 <= int(count) <= _MAX_VALUES:
-            return np.linspace(_parse_angle(start), _parse_angle(stop), int(count))
-    except (ValueError, ZeroDivisionError):
-        pass
-    raise ValueError(f"--values must be a list 0,0.5,pi/2 or START:STOP:COUNT, got {text!r}.")
-
-
-def _parse_angle(text: str) -> float:
-    if match := _MULTIPLE_OF_PI.fullmatch(text.strip()):
-        return float(match[1] + (match[2] or "1")) * math.pi / float(match[3] or 1)
-    return float(text)

@@ -1,5 +1,6 @@
 """The options that describe an experiment, which `run`, `plan` and `submit` share."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -8,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 import qelm_qiskit as qelm
-from qelm_qiskit.cli.inputs import build_inputs, is_file, parse_qubits
-from qelm_qiskit.cli.outputs import INPUT_FILE, OUTPUT_FILE, check_outputs, option_group
+from qelm_qiskit.cli.inputs import build_inputs, own_inputs, parse_qubits
+from qelm_qiskit.cli.outputs import INPUT_FILE, OUTPUT_FILE, check_outputs, is_file, option_group
 from qelm_qiskit.cli.reservoirs import build_reservoir, design, save_reservoir
-from qelm_qiskit.cli.targets import STATE_TARGETS
+from qelm_qiskit.cli.saved import only_dataset
+from qelm_qiskit.cli.targets import STATE_TARGETS, target_files
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _POSITIVE, _SEED = click.IntRange(min=1), click.IntRange(min=0)
@@ -64,12 +66,17 @@ def _option(name: str, text: str, kind: Any = None, **settings: Any) -> tuple[st
 _OPTIONS = [
     _option(
         "--reservoir",
-        "random, haar, hamiltonian, an OpenQASM or QPY file, or a saved reservoir or array (.npz).",
+        "random, haar, hamiltonian; array, for a small block on each qubit of a wide state; an "
+        "OpenQASM or QPY file; or a saved reservoir or array (.npz).",
         default="random",
         metavar="FAMILY|FILE",
     ),
     _option("--nodes", "Qubits beside the inputs.  [default: 3]", _POSITIVE),
-    _option("--inputs", "Qubits in each input state.  [default: 1]", _POSITIVE),
+    _option(
+        "--inputs",
+        "Qubits in each input state.  [default: 1; for an array, the circuit's]",
+        _POSITIVE,
+    ),
     _option("--injections", "Copies of the input per shot.  [default: 1]", _POSITIVE),
     _option("--reps", "Layers of a random reservoir, or Trotter steps.", _POSITIVE),
     _option("--measure", "Which qubits.  [default: all]", click.Choice(["all", "nodes"])),
@@ -79,6 +86,8 @@ _OPTIONS = [
         click.Choice(["chain", "single_link", "complete"]),
     ),
     _option("--time", "How long a hamiltonian reservoir evolves.  [default: 5]", float),
+    _option("--settings", "An array's random settings for each input.  [default: 256]", _POSITIVE),
+    _option("--bases", "The axes that an array measures.  [default: random]", metavar="ZZZ,XXX"),
     _option("--reservoir-seed", "Seeds the reservoir and its design.  [default: 0]", _SEED),
     _option(
         "--design",
@@ -97,11 +106,14 @@ _OPTIONS = [
     _option("--kind", "Of the random states.  [default: mixed]", _KINDS),
     _option("--input-circuit", "An OpenQASM or QPY file that makes the inputs.", INPUT_FILE),
     _option(
-        "--input-qubits", "The circuit's qubits that form the input.  [default: all]", metavar="0,1"
+        "--input-qubits",
+        "The circuit's qubits that form the input.  [default: all]",
+        metavar="0-3,7",
     ),
     _option(
         "--values",
-        "Each parameter as NAME=0,0.5,1 or NAME=START:STOP:COUNT; or a table of them all.",
+        "A parameter or vector as NAME=0,0.5,1, NAME=START:STOP:COUNT or NAME=FILE. Or all of "
+        "them: a list in the order that the circuit declares, or a file (table, text or .npy).",
         multiple=True,
         metavar="NAME=...|FILE",
     ),
@@ -167,7 +179,9 @@ def run_settings(options: Mapping[str, Any]) -> dict[str, Any]:
 def input_files(options: Mapping[str, Any]) -> list[Path]:
     """Return the files that the options read."""
     given = [options.get(name) for name in ("reservoir", "states", "input_circuit", "layout")]
-    return [Path(text) for text in [*given, *options["values"]] if text and is_file(text)]
+    given += [part for text in options["values"] for part in (text, text.partition("=")[2])]
+    files = [Path(text) for text in given if text and is_file(text)]
+    return files + target_files(options.get("design", ()))
 
 
 def build_experiment(
@@ -183,8 +197,9 @@ def build_experiment(
     from qelm_qiskit.circuits.experiment import experiments_for
 
     check_outputs([options["save_reservoir"]], input_files(options), force=True)
-    reservoir = build_reservoir(options)
-    states, labels, seed = build_inputs(options, reservoir.num_inputs)
+    own = own_inputs(options)
+    reservoir = build_reservoir(options, own)
+    states, labels, seed = build_inputs(options, own, reservoir.num_inputs)
     experiments_for(reservoir, states)  # A mismatch is reported before the wait for a design.
     layout, earlier = _layout(options["layout"])
     settings = {**run_settings(options), "seed": seed, "layout": layout}
@@ -206,9 +221,11 @@ def _layout(text: str | None) -> tuple[Any, str | None]:
     if text is None:
         return None, None
     if not is_file(text):
-        copies = [parse_qubits("--layout (or a dataset)", part) for part in text.split("/")]
+        if re.search(r"[^-\d\s,/()\[\]]", text):
+            raise ValueError(f"--layout's file {text!r} does not exist. Or list qubits, as 3,4,5.")
+        copies = [parse_qubits("--layout", part) for part in text.split("/")]
         return copies if len(copies) > 1 else copies[0], None
-    provenance = qelm.Dataset.load(text).provenance
+    provenance = only_dataset(Path(text)).provenance
     if provenance is None or provenance.layout is None:
         raise ValueError(f"--layout must be a dataset from a device, but {text!r} has no layout.")
     return provenance.layout, provenance.reservoir

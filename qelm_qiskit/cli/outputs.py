@@ -1,7 +1,9 @@
 """Options that several commands have, and the checks on the files that they write."""
 
 import json
+import math
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -27,10 +29,20 @@ def option_group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return decorate
 
 
+def is_file(text: str) -> bool:
+    """Return whether an option's text names a file."""
+    return os.path.isfile(text)  # noqa: PTH113 (Path.is_file raises on a long list of values.)
+
+
+def to_json(figures: Any, indent: int | None = None) -> str:
+    """Return strict JSON, which has null for NaN and for infinity."""
+    return json.dumps(json.loads(json.dumps(figures), parse_constant=lambda _: None), indent=indent)
+
+
 def show_figures(figures: dict[str, Any], as_json: bool) -> None:
     """Print figures as JSON, or one to a line."""
     lines = [f"{name}: {value}" for name, value in figures.items() if value is not None]
-    click.echo(json.dumps(figures) if as_json else "\n".join(lines))
+    click.echo(to_json(figures) if as_json else "\n".join(lines))
 
 
 def width_figures(data: Any) -> dict[str, int]:
@@ -40,18 +52,50 @@ def width_figures(data: Any) -> dict[str, int]:
     return {"blocks": len(data.blocks), "settings": data.single_shots.bits.shape[2]}
 
 
+def dataset_figures(data: Any, path: Path) -> dict[str, Any]:
+    """Return what to say of a dataset that a run has just saved."""
+    return {
+        "dataset": str(path),
+        "rows": len(data),
+        **width_figures(data),
+        "shots": None if data.exact else int(data.shots[0]),
+        "backend": data.provenance.backend,
+        "layout": data.layout,
+        "reservoir": data.provenance.reservoir,
+    }
+
+
 def show_table(columns: Mapping[str, Any], as_json: bool) -> None:
-    """Print columns as CSV, or as a JSON list of rows in which NaN is null."""
+    """Print columns as CSV, or as a JSON list of rows.
+
+    The error bar of a lower bound is infinite. JSON cannot say that, so there the row lists such
+    targets under `lower_bounds`.
+    """
     from qelm_qiskit.files.tables.write import csv_lines
 
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     if as_json:
-        records = [
-            {k: v if v == v else None for k, v in zip(columns, row, strict=True)} for row in rows
-        ]
-        click.echo(json.dumps(records))
+        click.echo(to_json([_with_bounds(dict(zip(columns, row, strict=True))) for row in rows]))
     else:
-        click.echo("".join(csv_lines(list(columns), rows)).encode(), nl=False)
+        spelled = (["inf" if cell == math.inf else cell for cell in row] for row in rows)
+        click.echo("".join(csv_lines(list(columns), spelled)).encode(), nl=False)
+
+
+def _with_bounds(row: dict[str, Any]) -> dict[str, Any]:
+    bounds = [
+        name
+        for name, value in row.items()
+        if row.get(f"{name}_std") == math.inf and math.isfinite(value)
+    ]
+    return {**row, "lower_bounds": bounds} if bounds else row
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    """Write a picture atomically, in the format that its name says."""
+    from qelm_qiskit.data.archive import atomic_write
+
+    with atomic_write(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=130)
 
 
 def with_flags(message: str) -> str:
@@ -60,15 +104,25 @@ def with_flags(message: str) -> str:
         "resubmit=True": "--resubmit",
         "partial=True": "--partial",
         "copies='max'": "--copies max",
+        "initial_layout, pass_manager, layout, copies and reset need": (
+            "--layout, --initial-layout, --copies and --reset need"
+        ),
+        "options needs an IBM": "--decouple, --twirl and --options need an IBM",
         "initial_layout": "--initial-layout",
         "calibration=True": "--calibration on",
         "calibration=False": "--calibration off",
+        "subsystem(target, qubits)": "@, as in ZZ@3,4",
+        "with subsystem.": "with @, as in concurrence@3,4.",
+        "Pass them to estimate": "Give them and the circuit to qelm estimate",
+        "folder= and no sampler": "--folder",
+        "folder=": "--folder",
+        "or design_reservoir": "or --design",
         "max_seconds=": "--max-seconds ",
         "max_seconds": "--max-seconds",
     }
     for argument, flag in flags.items():
         message = message.replace(argument, flag)
-    return message
+    return re.sub("^path must", "The file must", message)
 
 
 def is_npz(path: Path) -> bool:
@@ -80,6 +134,12 @@ def check_npz_name(option: str, path: Path, advice: str = "") -> None:
     """Refuse a name that promises another format than the one that is written."""
     if not is_npz(path):
         raise ValueError(f"{option} must end in .npz, got {str(path)!r}. {advice}".strip())
+
+
+def check_picture_name(option: str, path: Path | None) -> None:
+    """Refuse a name that is no picture's."""
+    if path and path.suffix.lower() not in (".pdf", ".png", ".svg"):
+        raise ValueError(f"{option} must end in .pdf, .png or .svg, got {str(path)!r}.")
 
 
 def check_dataset_name(output: Path) -> None:

@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 import qelm_qiskit as qelm
+from qelm_qiskit.cli.inputs import refuse_options
 from qelm_qiskit.cli.outputs import INPUT_FILE, option_group
+from qelm_qiskit.cli.saved import holds_result, only_dataset
 from qelm_qiskit.cli.targets import parse_targets
 
 data_options = option_group(
@@ -48,6 +50,10 @@ def read_data(path: Path, options: Mapping[str, Any], **more: Any) -> "qelm.Data
     """
     from qelm_qiskit.files.counts import read_dataset
 
+    if holds_result(path):
+        own = {"shots", "states", "injections", *_FORMAT_OPTIONS} & options.keys()
+        refuse_options(options, own, "a result of qelm estimate")
+        return only_dataset(path)
     shots = options["shots"]
     settings = {name: options[name] for name in _FORMAT_OPTIONS}
     shots = int(shots) if shots and shots.removeprefix("-").isdecimal() else shots
@@ -59,6 +65,7 @@ def read_labelled(
     path: Path, names: Sequence[str], options: Mapping[str, Any]
 ) -> tuple["qelm.Dataset", list[Any]]:
     """Read DATA with the values of `label_options` too, and return it with the named targets."""
+    from qelm_qiskit.estimation.reading import measured_qubits
     from qelm_qiskit.files.states import read_states
     from qelm_qiskit.quantum.states import count_qubits
 
@@ -78,4 +85,6 @@ def read_labelled(
         settings = {name: options[name] for name in ("id_column", "decimal", "encoding")}
         data = add_labels(data, options["labels"], names, sheet=options["labels_sheet"], **settings)
     num_qubits = None if data.states is None else count_qubits(data.states)
+    if data.calibration is not None:  # It stands in for known states.
+        num_qubits = len(measured_qubits(data))
     return data, parse_targets(names, num_qubits, list(data.labels))

@@ -1,4 +1,4 @@
-"""The reservoir that a command's options describe. It depends on no option of the inputs."""
+"""The reservoir that a command's options describe. Of the inputs, only an array needs the width."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import qelm_qiskit as qelm
-from qelm_qiskit.cli.inputs import is_file, refuse_options
-from qelm_qiskit.cli.outputs import check_npz_name, check_outputs, is_npz
+from qelm_qiskit.cli.inputs import refuse_options
+from qelm_qiskit.cli.outputs import check_npz_name, check_outputs, is_file, is_npz
 from qelm_qiskit.cli.targets import parse_targets
 
 _FAMILY_OPTIONS = {"random": ["reps"], "haar": [], "hamiltonian": ["reps", "topology", "time"]}
@@ -16,9 +16,12 @@ _SETTINGS = {"inputs": "num_inputs", "injections": "injections", "measure": "mea
 _DEFAULT_NODES, _DESIGN_SHOTS, _DESIGN_STATES = 3, 4096, 200
 
 
-def build_reservoir(options: Mapping[str, Any]) -> Any:
+def build_reservoir(options: Mapping[str, Any], inputs: "qelm.Preparation | None") -> Any:
     """Draw a reservoir from its family, or read it or an array from its file."""
     source = options["reservoir"]
+    if source.lower() == "array":
+        return _array(options, len(inputs.qubits) if inputs else 1)
+    refuse_options(options, ["settings", "bases"], "a run without --reservoir array")
     settings = {key: options[name] for name, key in _SETTINGS.items() if options[name]}
     if (family := source.lower()) in _FAMILY_OPTIONS:
         own = _FAMILY_OPTIONS[family]
@@ -29,7 +32,7 @@ def build_reservoir(options: Mapping[str, Any]) -> Any:
         )
     if not is_file(source):
         raise ValueError(
-            f"--reservoir must be {', '.join(_FAMILY_OPTIONS)} or a file that exists, "
+            f"--reservoir must be {', '.join(_FAMILY_OPTIONS)}, array or a file that exists, "
             f"got {source!r}."
         )
     refuse_options(options, _SHAPE_OPTIONS, "a reservoir from a file")
@@ -45,6 +48,13 @@ def build_reservoir(options: Mapping[str, Any]) -> Any:
                 f"got {options[name]}."
             )
     return saved
+
+
+def _array(options: Mapping[str, Any], width: int) -> "qelm.ReservoirArray":
+    refuse_options(options, [*_SHAPE_OPTIONS, "measure", "reservoir_seed", "design"], "an array")
+    given = {name: options[name] for name in ("injections", "settings") if options[name]}
+    bases = None if options["bases"] is None else options["bases"].upper().replace(",", " ").split()
+    return qelm.reservoir_array(options["inputs"] or width, bases=bases, **given)
 
 
 def load_reservoir(path: Path) -> "qelm.Reservoir | qelm.ReservoirArray":

@@ -11,16 +11,17 @@ from qelm_qiskit.cli.outputs import (
     OUTPUT_FILE,
     check_dataset_name,
     check_outputs,
+    dataset_figures,
     force_option,
     json_option,
     show_figures,
-    width_figures,
 )
 
 _EXAMPLE = """\b
 Example:
   qelm run --injections 2 --design purity --save-reservoir r.npz -o train.npz
   qelm run --reservoir r.npz --states 20 --seed 1 -o test.npz
+  qelm run --reservoir array --input-circuit chain.qasm -o chain.npz
 """
 
 
@@ -49,16 +50,7 @@ def run(output: Path, backend: str, force: bool, as_json: bool, **options: Any) 
         data = data.replace(labels=labels)
     check_outputs([output], force=force)  # Another command may have written it meanwhile.
     data.save(output)
-    figures = {
-        "dataset": str(output),
-        "rows": len(data),
-        **width_figures(data),
-        "shots": None if data.exact else int(data.shots[0]),
-        "backend": device.name if device else "ideal",
-        "layout": data.layout,
-        "reservoir": reservoir.fingerprint,
-    }
-    show_figures(figures, as_json)
+    show_figures(dataset_figures(data, output), as_json)
 
 
 COMMANDS: list[click.Command] = [run]

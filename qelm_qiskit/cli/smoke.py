@@ -1,12 +1,11 @@
 """`qelm smoke`."""
 
-import json
 from pathlib import Path
 
 import click
 
 from qelm_qiskit.cli.hardware import account_option, backend_option, reporting
-from qelm_qiskit.cli.outputs import FOLDER, json_option
+from qelm_qiskit.cli.outputs import FOLDER, json_option, to_json
 
 
 @click.command(epilog="Example: qelm smoke first_run --backend ibm_fez")
@@ -29,9 +28,9 @@ def smoke(folder: Path, backend: str, account: str | None, as_json: bool) -> Non
     with reporting("Stopped. Any jobs go on: repeat the command to finish."):
         report = smoke_test(device, folder)
     with atomic_write(folder / "report.json") as file:
-        file.write(json.dumps(report, indent=1).encode())
+        file.write(to_json(report, indent=1).encode())
     lines = ["{name:<12}{verdict:<13}{finding}".format(**check) for check in report["checks"]]
-    click.echo(json.dumps(report) if as_json else "\n".join(lines))
+    click.echo(to_json(report) if as_json else "\n".join(lines))
     click.echo(f"The report is in {folder / 'report.json'}.", err=True)
     if any(check["verdict"] == FAILED for check in report["checks"]):
         raise click.exceptions.Exit(1)

@@ -1,19 +1,25 @@
 """Targets by the names that they have on the command line."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli.inputs import parse_qubits
+from qelm_qiskit.cli.outputs import is_file
 
 STATE_TARGETS = (
-    "purity, renyi_entropy, concurrence, negativity, a Pauli label such as XZ, paulis, "
-    "fidelity:STATE, witness[:STATE], trace:K; with @0,1 after it, on those qubits"
+    "purity, renyi_entropy, concurrence, negativity, a Pauli label such as XZ, a sum such as "
+    "0.5*ZZ-XX or a file with one, paulis, fidelity:STATE, witness[:STATE], trace:K; any of these "
+    "on some qubits, as in purity@0-3,7; mutual_information@0-3:4-7"
 )
 
+_FUNCTIONS = ("purity", "renyi_entropy", "concurrence", "negativity")
 _PAULI = re.compile("[+-]?[IXYZ]+")
+_LIKE_A_SUM = re.compile(r"(?=.*[IXYZ])[-+.\d\s(\[IXYZ\N{MINUS SIGN}][^A-DF-HK-W]*|.*\*.*")
 _BELL_STATES = {
     "phi+": (1, 0, 0, 1),
     "phi-": (1, 0, 0, -1),
@@ -29,7 +35,7 @@ def parse_targets(
 
     Args:
         names: What the user typed.
-        num_qubits: The size of the states, or None if they are unknown.
+        num_qubits: The size of the states, or None if neither they nor a calibration are known.
         labels: The names of the label columns.
     """
     from qelm_qiskit.data.frames.options import find_name
@@ -44,23 +50,60 @@ def parse_targets(
         elif len(columns) == 1:
             targets.append(labels[columns[0]])
         else:
-            choices = [f"a label column ({', '.join(labels)})"] if labels else []
-            choices += [f"one of {STATE_TARGETS}"] if num_qubits else []
-            remedy = "" if num_qubits else " Pass --labels FILE, or --states FILE to compute it."
-            needed = " or ".join(choices) or "a label column, of which there are none"
-            raise ValueError(f"The target must be {needed}, got {name!r}.{remedy}")
+            raise ValueError(_unknown(name, num_qubits, labels))
     return targets
 
 
-def _state_targets(name: str, num_qubits: int) -> list[Any]:
+def target_files(names: Sequence[str]) -> list[Path]:
+    """Return the files that some targets are read from."""
+    sources = (_named_sum(_split(name)[0])[1] for name in names)
+    return [Path(source) for source in sources if is_file(source)]
+
+
+def _unknown(name: str, num_qubits: int | None, labels: Sequence[str]) -> str:
+    word = _named_sum(_split(name)[0])[1]
+    if num_qubits and re.search(r"\.[A-Za-z]+$|/", word):
+        return f"The target's file {word!r} does not exist."
+    choices = [f"a label column ({', '.join(labels)})"] if labels else []
+    choices += [f"one of {STATE_TARGETS}"] if num_qubits else []
+    needed = " or ".join(choices) or "a label column, of which there are none"
+    remedy = " Pass --labels FILE, or --states FILE to compute it."
+    if num_qubits:
+        close = difflib.get_close_matches(word, [*_FUNCTIONS, "mutual_information", *labels], 1)
+        remedy = f" Did you mean {close[0]}?" if close else ""
+    return f"The target must be {needed}, got {name!r}.{remedy}"
+
+
+def _split(name: str) -> tuple[str, str | None]:
+    """Return a target without its qubits, and those."""
+    own, at, listed = name.rpartition("@")
+    return (own, listed) if at and not is_file(_named_sum(name)[1]) else (name, None)
+
+
+def _named_sum(text: str) -> tuple[str, str]:
+    """Take `NAME=SUM` apart. The name is empty if there is none."""
+    name, _, source = ("", "", text) if is_file(text) or "=" not in text else text.partition("=")
+    return name.strip(), source.strip()
+
+
+def _state_targets(text: str, num_qubits: int) -> list[Any]:
+    name, listed = _split(text)
+    if name.lower() == "mutual_information":
+        sides = re.split("[:|]", listed or "")
+        if len(sides) != 2:
+            raise ValueError(f"The target must be like mutual_information@0-3:4-7, got {text!r}.")
+        return [qelm.mutual_information(*(parse_qubits("Each side", side) for side in sides))]
+    if listed is None:
+        return _whole_targets(name, num_qubits)
+    qubits = parse_qubits("What follows @ in a target", listed)
+    return [qelm.subsystem(target, qubits) for target in _whole_targets(name, len(qubits))]
+
+
+def _whole_targets(name: str, num_qubits: int) -> list[Any]:
     from qiskit.quantum_info import Pauli
 
-    if "@" in name:
-        name, _, listed = name.rpartition("@")
-        qubits = parse_qubits("What follows @ in a target", listed)
-        return [qelm.subsystem(target, qubits) for target in _state_targets(name, len(qubits))]
     match name.lower().split(":"):
-        case ["purity" | "renyi_entropy" | "concurrence" | "negativity" as function]:
+        case [function] if function in _FUNCTIONS:
             return [getattr(qelm, function)]
         case ["paulis"]:
             return [*map(Pauli, qelm.pauli_labels(num_qubits))]
@@ -75,13 +118,27 @@ def _state_targets(name: str, num_qubits: int) -> list[Any]:
         case _ if _PAULI.fullmatch(name.upper()):
             return [Pauli(name.upper())]
         case _:
-            return []
+            return _sums(*_named_sum(name))
     return [replace(target, name=name.lower())]
+
+
+def _sums(name: str, source: str) -> list[Any]:
+    from qelm_qiskit.files.operators import parse_pauli_sum, read_pauli_sum
+
+    if is_file(source):
+        return [read_pauli_sum(source, name or Path(source).stem)]
+    if _LIKE_A_SUM.fullmatch(source.upper()):
+        return [parse_pauli_sum(source, name or "".join(source.upper().split()))]
+    return []
 
 
 def _named_state(name: str, num_qubits: int) -> Any:
     import numpy as np
 
-    ghz = (1, *[0] * (2**num_qubits - 2), 1)
-    amplitudes = {**_BELL_STATES, "ghz": ghz}.get(name)
-    return name if amplitudes is None else np.array(amplitudes) / np.sqrt(2)
+    from qelm_qiskit.quantum.states import MAX_STATE_QUBITS
+    from qelm_qiskit.support.checks import check_integer
+
+    if name == "ghz":
+        size = 2 ** check_integer("The qubits of a GHZ target", num_qubits, 1, MAX_STATE_QUBITS)
+        return np.array([1, *[0] * (size - 2), 1]) / np.sqrt(2)
+    return np.array(_BELL_STATES[name]) / np.sqrt(2) if name in _BELL_STATES else name

@@ -1,8 +1,6 @@
 import csv
 import io
 import json
-import shlex
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,41 +8,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
 import qelm_qiskit as qelm
-from qelm_qiskit.cli import main
+from tests.cli.shell import files, folder, invoke, output  # noqa: F401 (folder is a fixture.)
 
-TESTS = Path(__file__).parents[1]
 PAIR = "--input-circuit circuits/entangled_pair_input.qasm"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    shutil.copytree(TESTS.parent / "circuits", tmp_path / "circuits")
-    shutil.copytree(TESTS / "samples", tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-
-
-def invoke(command):
-    return CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
-
-
-def output(command):
-    result = invoke(command)
-    assert (result.exit_code, result.stderr) == (0, "")
-    return result.stdout
 
 
 def estimates(arguments):
     return pd.read_csv(io.StringIO(output(f"predict {arguments}")))
 
 
-def files():
-    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-
-
-@pytest.mark.parametrize("command", ["run", "train", "predict", "export"])
+@pytest.mark.parametrize("command", ["estimate", "repeat", "run", "train", "predict", "export"])
 def test_help_has_an_example(command):
     assert f"qelm {command} " in output(f"{command} --help").split("Example:")[1]
 
@@ -222,6 +197,9 @@ def test_a_report_on_many_targets_is_one_page():
         ("run -o new.npz --states 0", "--states must be a positive"),
         ("run -o new.npz --shots many", "'exact'"),
         ("run -o new.npz --layout old.npz", "has no layout"),
+        ("run -o new.npz --layout runs/gone.npz", "does not exist"),
+        ("run -o new.npz --reservoir array --nodes 2", "--nodes does not apply"),
+        ("run -o new.npz --bases ZZ", "without --reservoir array"),
         ("run -o new.npz --design entropy", "purity"),
         (f"run -o new.npz {PAIR} --values theta=1", "--input-qubits"),
         (f"run -o new.npz {PAIR} --inputs 2 --values x=1", "(theta), got x"),

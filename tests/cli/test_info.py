@@ -68,4 +68,4 @@ def test_an_array_runs_from_its_file_and_is_described(tmp_path, monkeypatch):
     assert "20 shots under 5 settings" in found["methods"]
     assert json.loads(shell("info array.npz --json").stdout)["reservoir"] == found["reservoir"]
     refused = shell("export data.npz -o data.csv")
-    assert refused.exit_code == 1 and "single_shots" in refused.output
+    assert refused.exit_code == 1 and "qelm estimate" in refused.output
