@@ -119,7 +119,9 @@ class Inversion:
     def following(self, other: Errors, shots: float) -> Array:
         """Return the weights on outcomes for the priors and mean bias of another fit."""
         priors, solved = other.prior, np.flatnonzero(other.prior.sum(axis=1))
-        slopes = self._fitted.dual(self.measurement.fit_noise, self.coefficients)
+        slopes = np.empty((len(priors), len(self.measurement.response)))
+        if len(solved) < len(priors):
+            slopes = self._fitted.dual(self.measurement.fit_noise, self.coefficients)
         slopes[solved] = self._best(self._fitted, solved, priors[solved], shots)
         estimates = slopes @ self._fitted.response @ (self.probes @ self._fitted.axes).T
         priors = np.where(priors.any(axis=1, keepdims=True), priors, 1 / len(self.probes))
