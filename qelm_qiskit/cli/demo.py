@@ -1,13 +1,18 @@
 """`qelm demo`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 import qelm_qiskit as qelm
-from qelm_qiskit.cli.outputs import OUTPUT_FILE, check_outputs, json_option
+from qelm_qiskit.cli.outputs import (
+    OUTPUT_FILE,
+    check_outputs,
+    check_picture_name,
+    json_option,
+    to_json,
+)
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
@@ -40,8 +45,7 @@ def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> No
 
     from qelm_qiskit.runners.kinds import named_backend
 
-    if output.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise ValueError(f"--output must end in .png, .pdf or .svg, got {str(output)!r}.")
+    check_picture_name("--output", output)
     check_outputs([output], force=True)
     device, inputs = named_backend(backend), _ising_chain()
     entropy = qelm.subsystem(qelm.renyi_entropy, range(_HALF))
@@ -66,7 +70,7 @@ def demo(backend: str, shots: int, seed: int, output: Path, as_json: bool) -> No
     table |= {"true": true, "ideal": ideal}
     if as_json:
         columns = {name: column.tolist() for name, column in table.items()}
-        click.echo(json.dumps({**columns, "executions": result.executions, "plot": str(output)}))
+        click.echo(to_json({**columns, "executions": result.executions, "plot": str(output)}))
         return
     click.echo(
         f"Renyi entropy of {_HALF} of {_QUBITS} qubits after {_STEPS} Trotter steps of an Ising "

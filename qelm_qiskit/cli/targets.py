@@ -45,6 +45,8 @@ def parse_targets(
         columns = find_name(name, labels)
         if name in labels:
             targets.append(name)
+        elif len(columns) == 1 and _is_sum(name):  # X1 means the column x1, if there is one.
+            targets.append(labels[columns[0]])
         elif num_qubits is not None and (found := _state_targets(name, num_qubits)):
             targets += found
         elif len(columns) == 1:
@@ -122,12 +124,17 @@ def _whole_targets(name: str, num_qubits: int) -> list[Any]:
     return [replace(target, name=name.lower())]
 
 
+def _is_sum(text: str) -> bool:
+    """Return whether text is meant as a sum, or as a Pauli with qubit numbers."""
+    return bool(_LIKE_A_SUM.fullmatch(text.upper())) and not _PAULI.fullmatch(text.upper())
+
+
 def _sums(name: str, source: str) -> list[Any]:
     from qelm_qiskit.files.operators import parse_pauli_sum, read_pauli_sum
 
     if is_file(source):
         return [read_pauli_sum(source, name or Path(source).stem)]
-    if _LIKE_A_SUM.fullmatch(source.upper()):
+    if _is_sum(source) or _PAULI.fullmatch(source.upper()):
         return [parse_pauli_sum(source, name or "".join(source.upper().split()))]
     return []
 

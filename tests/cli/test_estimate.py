@@ -194,6 +194,13 @@ def test_calibration_stands_in_for_unknown_states():
     assert_near(table("predict m.npz a.npz"), "Z-2*X", np.cos([0, 1, 2]))
 
 
+def test_a_column_is_not_taken_for_a_numbered_pauli():
+    output("run --inputs 2 --states 3 -o a.npz")
+    qelm.Dataset.load("a.npz").replace(labels={"x1": [5, 6, 7]}).save("a.npz")
+    output("export a.npz --target X1 --target X0 -o a.csv")
+    assert list(pd.read_csv("a.csv"))[1:3] == ["x1", "X0"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
