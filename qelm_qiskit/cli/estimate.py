@@ -137,8 +137,6 @@ def _show_plan(
     inputs: Any, targets: Any, settings: dict[str, Any], given: Mapping[str, Any]
 ) -> None:
     """Plan for the first that was given of an error, the shots and a time."""
-    from qelm_qiskit.hardware.budget import safe_budget
-
     aims = ("error", "shots", "max_seconds")
     aim = next(({name: given[name]} for name in aims if name in given), {})
     rest = {name: value for name, value in settings.items() if name not in (*aims, "folder")}
@@ -146,8 +144,8 @@ def _show_plan(
         planned = qelm.plan(inputs, targets, **rest, **aim)
     click.echo(to_json(planned.to_json()) if "as_json" in given else repr(planned))
     advice = f"Next: run it with --shots {planned.shots}."
-    if jobs := [seconds for each in planned.plans for seconds in each.job_seconds]:
-        advice += f" On a device, add --folder NAME --max-seconds {safe_budget(jobs)}."
+    if planned.plans:
+        advice += f" On a device, add --folder NAME --max-seconds {planned.max_seconds}."
     if "as_json" not in given:
         click.echo(advice, err=True)
 

@@ -13,6 +13,7 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.estimation.measuring import Run, run_options, taken_by
 from qelm_qiskit.estimation.question import Question
+from qelm_qiskit.hardware.budget import safe_budget
 from qelm_qiskit.hardware.limits import SECONDS_PER_JOB
 from qelm_qiskit.runners.kinds import is_ibm_name
 from qelm_qiskit.runners.request import Request
@@ -49,6 +50,11 @@ class EstimatePlan:
         """The estimated device time of all measurements."""
         return sum(each.seconds for each in self.plans)
 
+    @property
+    def max_seconds(self) -> int:
+        """A limit to pass to `estimate`, with room for jobs that take longer than estimated."""
+        return safe_budget([seconds for each in self.plans for seconds in each.job_seconds])
+
     def to_json(self) -> dict[str, Any]:
         """Return the figures as JSON values."""
         figures = {"shots": self.shots, "executions": self.executions, "seconds": self.seconds}
@@ -67,6 +73,7 @@ class EstimatePlan:
             parts.append(
                 f"about {self.seconds:,.1f} s of device time in {len(self.plans)} measurement(s)"
             )
+            parts.append(f"safe with max_seconds={self.max_seconds}")
         return "\n".join([", ".join(parts), *map(repr, self.plans)])
 
 
@@ -81,7 +88,8 @@ def plan(*arguments: Any, **settings: Any) -> Any:
 
     - `error`: the largest error bar wanted. The estimate is rehearsed with the device's listed
       noise, and its error bars are scaled as one over the root of the shots.
-    - `max_seconds`: the device time to fill.
+    - `max_seconds`: the most device time. The plan's estimate is about half of it, since a job
+      that reaches its limit is charged and returns nothing.
 
     Raises:
         ValueError: If the device or the service could not run it.
@@ -154,18 +162,15 @@ def _shots_for_seconds(seconds: float, plans: Any) -> int:
     """Scale the shots by the time that is left once each job has started."""
     shots, best = _REHEARSAL_SHOTS, 0
     for _ in range(6):
-        planned = plans(shots)
-        taken, fixed = (
-            sum(each.seconds for each in planned),
-            SECONDS_PER_JOB * sum(each.jobs for each in planned),
-        )
-        best = max(best, shots * (taken <= seconds))
-        following = _rounded(shots * max(seconds - fixed, 0) / (taken - fixed), math.floor)
+        jobs = [each for planned in plans(shots) for each in planned.job_seconds]
+        needed, fixed = safe_budget(jobs), safe_budget([SECONDS_PER_JOB] * len(jobs))
+        best = max(best, shots * (needed <= seconds))
+        following = _rounded(shots * max(seconds - fixed, 0) / (needed - fixed), math.floor)
         if following in (best, shots):
             break
         shots = following
     if not best:
-        raise ValueError(f"max_seconds must be at least about {taken:.1f}, got {seconds:g}.")
+        raise ValueError(f"max_seconds must be at least about {needed}, got {seconds:g}.")
     return best
 
 
