@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,12 +18,15 @@ from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.placement.chip import Chip, Qubits
 from qelm_qiskit.placement.footprint import Footprint
 from qelm_qiskit.placement.fresh import assemble_fresh
-from qelm_qiskit.placement.layouts import (
-    fit_copies,
-)
+from qelm_qiskit.placement.layouts import fit_copies, shared_moves
 from qelm_qiskit.placement.sources import Source
 from qelm_qiskit.placement.timing import decouple, duration, schedule, ticks
-from qelm_qiskit.placement.transpiling import count_links, to_native
+from qelm_qiskit.placement.transpiling import (
+    count_links,
+    moving_gates,
+    to_native,
+    with_rzz_in_range,
+)
 from qelm_qiskit.support.checks import Array
 
 AnyExperiment: TypeAlias = Experiment | ArrayExperiment
@@ -37,6 +41,7 @@ class _Part(NamedTuple):
     prepare: QuantumCircuit
     steps: list[list[QuantumCircuit]]
     routing_gates: int
+    outlets: Qubits
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,8 @@ class Copy:
         step_digest: A digest of the reservoir's native gates.
         preparation_error: The summed error rates of the gates that prepare one input.
         routing_gates: The two-qubit gates that routing added to one shot.
+        outlets: The wire on which each input is left by its source. These are the input wires,
+            unless all of an array's experiments end with the same move.
     """
 
     qubits: Qubits
@@ -62,6 +69,7 @@ class Copy:
     step_digest: str
     preparation_error: float
     routing_gates: int
+    outlets: Qubits
 
 
 def assemble_copies(
@@ -93,20 +101,29 @@ def _transpile(
     steps = {
         layout: (footprint.steps(layout), footprint.routing_gates(layout)) for layout in layouts
     }
+    array = isinstance(experiments[0], ArrayExperiment)
+    moves = shared_moves(footprint, sources, chip, layouts) if array else []
     parts: list[list[_Part]] = []
     for experiment, source in zip(experiments, sources, strict=True):
         parts.append([])
-        for layout, fit in zip(layouts, fit_copies(footprint, source, chip, layouts), strict=True):
-            qubits = (*layout, *fit.region[footprint.num_inputs :])
+        fits = fit_copies(footprint, source, chip, layouts, moves)
+        for layout, fit, move in zip_longest(layouts, fits, moves):
+            qubits = tuple(dict.fromkeys([*layout, *fit.region, *(move.qubits if move else ())]))
             if footprint.at_once > 1:
                 wires = [*range(footprint.num_inputs), *range(footprint.num_qubits, len(qubits))]
             else:
-                wires = experiment.wires_for(len(fit.region))
-            prepare = fit.transpiled(chip, [qubits[wire] for wire in wires])
+                wires = experiment.wires_for(len(qubits) - footprint.num_nodes)
+            region = [qubits[wire] for wire in wires]
+            prepare = fit.transpiled(chip, region)
+            if fit.inputs != layout[: footprint.num_inputs]:
+                goals = dict(zip(fit.inputs, layout, strict=False))
+                moving = with_rzz_in_range(moving_gates(goals, chip, move.qubits), chip)
+                prepare = prepare.compose(moving, [*map(region.index, move.qubits)])
             added = max(count_links(prepare).total() - source.unrouted_gates, 0)
             gates, routing = steps[layout]
             routing += footprint.injections * added
-            parts[-1].append(_Part(qubits, chip.cut(qubits), wires, prepare, gates, routing))
+            target = chip.cut(qubits)
+            parts[-1].append(_Part(qubits, target, wires, prepare, gates, routing, fit.inputs))
     return parts
 
 
@@ -140,16 +157,18 @@ def _assemble(
     digests = [
         circuit_digest(step) for own in part.steps[: 1 if repeated else None] for step in own
     ]
+    # The digests are of the gates as transpiled, since stored ones must go on matching.
+    steps = [[with_rzz_in_range(step, chip) for step in own] for own in part.steps]
     if isinstance(experiment, ArrayExperiment):
         layers = [to_native(experiment.rotation(i), chip) for i in range(len(part.steps))]
         for layer in layers:  # Adding up phases that hold every parameter would take seconds.
             layer.global_phase = 0
     if footprint.at_once > 1:
-        circuit = assemble_fresh(footprint, part.prepare, part.wires, layers, part.steps)
+        circuit = assemble_fresh(footprint, part.prepare, part.wires, layers, steps)
     elif isinstance(experiment, ArrayExperiment):
-        circuit = experiment.assemble(part.prepare, layers, part.steps, wait)
+        circuit = experiment.assemble(part.prepare, layers, steps, wait)
     else:
-        circuit = experiment.assemble(part.prepare, part.steps[0][0], wait)
+        circuit = experiment.assemble(part.prepare, steps[0][0], wait)
     scheduled = schedule(circuit, part.target)
     if isinstance(experiment, ArrayExperiment) and footprint.injections > 1:
         nodes = range(footprint.num_inputs, footprint.num_qubits)
@@ -163,6 +182,7 @@ def _assemble(
         "".join(digests),
         _gate_error(part.prepare, part.target, part.wires) / footprint.at_once,
         part.routing_gates,
+        tuple(map(part.qubits.index, part.outlets)),
     )
 
 

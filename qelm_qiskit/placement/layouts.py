@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import rustworkx
@@ -14,8 +14,15 @@ from qelm_qiskit.placement.footprint import Footprint
 from qelm_qiskit.placement.fresh import side_by_side
 from qelm_qiskit.placement.pooling import contrast, worth_pooling
 from qelm_qiskit.placement.search import FEW_ANCILLAS, Choice, Search
-from qelm_qiskit.placement.sources import Fit, Source, draft_source
+from qelm_qiskit.placement.sources import Fit, Source, draft_source, largest_source
 from qelm_qiskit.support.checks import check_integer, describe, warn
+
+
+class Move(NamedTuple):
+    """The physical qubits on which sources leave the input, and all on its way to the reservoir."""
+
+    outlets: Qubits
+    qubits: Qubits
 
 
 def choose_layouts(
@@ -113,12 +120,17 @@ def check_initial_layout(initial_layout: Any, width: int, chip: Chip) -> Qubits:
 
 
 def fit_copies(
-    footprint: Footprint, source: Source, chip: Chip, layouts: list[Qubits]
+    footprint: Footprint,
+    source: Source,
+    chip: Chip,
+    layouts: list[Qubits],
+    moves: Sequence[Move] = (),
 ) -> list[Fit]:
-    """Lay a source beside the reservoir of each copy."""
+    """Lay a source beside the reservoir of each copy, or at the start of that copy's move."""
     inputs, fits = footprint.num_inputs, []
-    regions = [set(layout) for layout in layouts]
-    for layout, region in zip(layouts, regions, strict=True):
+    moves = moves or [Move(layout[:inputs], layout[:inputs]) for layout in layouts]
+    regions = [{*layout, *move.qubits} for layout, move in zip(layouts, moves, strict=True)]
+    for layout, move, region in zip(layouts, moves, regions, strict=True):
         if clash := sorted(source.fixed_sites.intersection(layout[inputs:])):
             raise ValueError(
                 "layout must keep the nodes off the qubits that initial_layout or pass_manager "
@@ -127,10 +139,8 @@ def fit_copies(
         others = set().union(*(other for other in regions if other is not region))
         taken = others.union(layout[inputs:])
         # An idle qubit stays between copies if possible.
-        for blocked in (taken | chip.neighbours(others).difference(layout), taken):
-            if fit := source.fit(
-                chip, Routes(chip, blocked), layout[:inputs], footprint.injections
-            ):
+        for blocked in (taken | chip.neighbours(others).difference(region), taken):
+            if fit := source.fit(chip, Routes(chip, blocked), move.outlets, footprint.injections):
                 break
         else:
             raise ValueError(
@@ -144,6 +154,24 @@ def fit_copies(
     if any(chip.neighbours(region) & (everything - region) for region in regions):
         warn("Some copies have no idle qubit between them, which invites crosstalk.")
     return fits
+
+
+def shared_moves(
+    footprint: Footprint, sources: Sequence[Source], chip: Chip, layouts: list[Qubits]
+) -> list[Move]:
+    """Return the move that the largest source needs in each copy, for all sources to make.
+
+    An array's calibration then makes it too, and so measures its noise.
+    """
+    guide, moves = largest_source(sources), []
+    for fit in fit_copies(footprint, guide, chip, layouts):
+        # A circuit that is still to be routed ends on other qubits than it starts on.
+        linked = all(chip.graph.has_edge(fit.sites[a], fit.sites[b]) for a, b in fit.draft.links)
+        outlets = fit.outlets if linked else fit.inputs
+        paths = map(fit.routes.path, outlets, fit.inputs)
+        moves.append(Move(outlets, tuple(sorted(set().union(*paths)))))
+        guide.propose(fit._replace(inputs=outlets))
+    return moves
 
 
 def _working_qubits(name: str, listed: Any, chip: Chip) -> Qubits:

@@ -11,7 +11,7 @@ import numpy as np
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes
 from qelm_qiskit.placement.embedding import Role, embed
 from qelm_qiskit.placement.footprint import Footprint
-from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Source
+from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Source, largest_source
 from qelm_qiskit.support.checks import Array
 
 Links = Counter[tuple[int, int]]
@@ -39,7 +39,7 @@ class Search:
     def __init__(self, footprint: Footprint, sources: Sequence[Source], chip: Chip) -> None:
         self.footprint, self.sources, self.chip = footprint, sources, chip
         self.fixed_sites = set().union(*(source.fixed_sites for source in sources))
-        self.largest = max(sources, key=lambda source: (source.width, source.unrouted_gates))
+        self.largest = largest_source(sources)
 
     def pack(self, guide: Source, copies: int | None, roomy: bool) -> list[Choice]:
         """Take the best places that leave an idle qubit between copies, and route about alike."""

@@ -1,6 +1,7 @@
 """The circuit that makes the inputs, in the forms in which it can be laid on a chip."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -22,6 +23,7 @@ from qelm_qiskit.placement.transpiling import (
     operations,
     to_native,
     transpile_source,
+    with_rzz_in_range,
 )
 
 GATES_PER_SWAP = 3
@@ -144,8 +146,13 @@ class Fit(NamedTuple):
         return tuple(dict.fromkeys([*self.inputs, *self.sites, *paths]))
 
     @property
+    def outlets(self) -> Qubits:
+        """The sites of the fed qubits, from which they move to the inputs."""
+        return tuple(self.sites[qubit] for qubit in self.draft.fed)
+
+    @property
     def _moves(self) -> list[tuple[int, int]]:
-        return list(zip((self.sites[qubit] for qubit in self.draft.fed), self.inputs, strict=True))
+        return list(zip(self.outlets, self.inputs, strict=True))
 
     def transpiled(self, chip: Chip, region: list[int]) -> QuantumCircuit:
         """Return the gates that make the input and bring it in, on the region in a given order."""
@@ -153,7 +160,8 @@ class Fit(NamedTuple):
         goals = dict(zip(draft.fed, map(region.index, self.inputs), strict=True))
         coupling = chip.coupling(region)
         routed = transpile_source(draft.circuit, chip, coupling, start, goals, draft.verbatim)
-        return in_gates_of_each_link(routed, chip, region)
+        native = in_gates_of_each_link(routed, chip, region)
+        return native if draft.verbatim else with_rzz_in_range(native, chip)
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +196,11 @@ class Source:
     def propose(self, fit: Fit) -> None:
         """Note a fit from another search, which `fit` may miss on a crowded chip."""
         self._proposals.setdefault(fit.inputs, fit)
+
+
+def largest_source(sources: Sequence[Source]) -> Source:
+    """Return the source that is the hardest to place."""
+    return max(sources, key=lambda source: (source.width, source.unrouted_gates))
 
 
 def only(site: int, costs: np.ndarray) -> np.ndarray:

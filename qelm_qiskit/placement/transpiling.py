@@ -1,5 +1,6 @@
 """Circuits in a device's own gates, with chosen qubits ending on chosen wires."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -107,11 +108,15 @@ def transpile_source(
     if not swaps:
         return routed
     if verbatim:
-        moves = QuantumCircuit(len(wires))
-        for pair in swaps:
-            moves.swap(*pair)
-        return routed.compose(_in_place(moves, chip, coupling))
+        return routed.compose(_native_swaps(swaps, chip, coupling))
     return _in_place(_swap_early(routed, swaps), chip, coupling)
+
+
+def moving_gates(moves: Mapping[int, int], chip: Chip, qubits: Sequence[int]) -> QuantumCircuit:
+    """Return whole SWAPs on these physical qubits that take the states of some to their goals."""
+    coupling = chip.coupling(qubits)
+    swaps = _swaps(coupling, {qubits.index(a): qubits.index(b) for a, b in moves.items()})
+    return in_gates_of_each_link(_native_swaps(swaps, chip, coupling), chip, qubits)
 
 
 def in_gates_of_each_link(
@@ -130,6 +135,17 @@ def in_gates_of_each_link(
         optimization_level=1,
         seed_transpiler=0,
     )
+
+
+def with_rzz_in_range(circuit: QuantumCircuit, chip: Chip) -> QuantumCircuit:
+    """Bring fixed `rzz` angles into 0 to pi/2, which devices need and the transpiler ignores."""
+    angles = [entry.params[0] for entry, _ in operations(circuit) if entry.name == "rzz"]
+    if all(not isinstance(angle, float) or 0 <= angle <= math.pi / 2 for angle in angles):
+        return circuit
+    from qiskit_ibm_runtime.transpiler.passes import FoldRzzAngle  # It takes seconds to load.
+
+    basis = [*chip.gates, *CONTROL_FLOW_OP_NAMES, "measure", "reset", "delay"]
+    return transpile(FoldRzzAngle()(circuit), basis_gates=basis, optimization_level=0)
 
 
 def on_wires(circuit: QuantumCircuit, width: int, wires: Qubits | None = None) -> QuantumCircuit:
@@ -196,6 +212,15 @@ def _swaps(coupling: CouplingMap, moves: Mapping[int, int]) -> list[tuple[int, i
         return []
     swapper = ApproximateTokenSwapper(coupling.graph.to_undirected(multigraph=False), seed=0)
     return list(swapper.map(moves))
+
+
+def _native_swaps(
+    swaps: list[tuple[int, int]], chip: Chip, coupling: CouplingMap
+) -> QuantumCircuit:
+    circuit = QuantumCircuit(coupling.size())
+    for pair in swaps:
+        circuit.swap(*pair)
+    return _in_place(circuit, chip, coupling)
 
 
 def _swap_early(circuit: QuantumCircuit, swaps: list[tuple[int, int]]) -> QuantumCircuit:

@@ -42,9 +42,9 @@ def listed_lengths(experiment: Experiment, copy: Copy | None) -> Lengths:
         return 1 - 2 * (getattr(copy.target.get(name, {}).get((wire,)), "error", None) or 0.0)
 
     rotation = np.ones(copy.num_inputs)
-    for entry, (wire,) in _first_rotations(copy.unscheduled):
+    for entry, (wire,) in _first_rotations(experiment, copy.unscheduled):
         rotation[wire] *= length(entry.name, wire)
-    return Lengths(rotation, np.array([length("reset", wire) for wire in range(len(rotation))]))
+    return Lengths(rotation, np.array([length("reset", wire) for wire in copy.outlets]))
 
 
 def lengths_after_readout(experiment: Any, copy: Copy, backend: BackendV2) -> Lengths:
@@ -53,11 +53,13 @@ def lengths_after_readout(experiment: Any, copy: Copy, backend: BackendV2) -> Le
     That fails with one of two readout errors, by the state in which the step left the input.
     """
     reservoir = experiment.reservoir
-    up, down = readout_errors(backend, copy.qubits[: reservoir.num_inputs]).T
+    outlets = copy.outlets[: reservoir.num_inputs]
+    up, down = readout_errors(backend, [copy.qubits[wire] for wire in outlets]).T
     if isinstance(reservoir, ReservoirArray):
         ones = np.empty(reservoir.num_inputs)
         for block, inputs in zip(reservoir.blocks, reservoir.inputs, strict=True):
             ones[list(inputs)] = _left_in_one(block)[0]
+        ones[np.greater_equal(outlets, copy.num_inputs)] = 0  # A move left an untapped qubit there.
     else:
         ones = _left_in_one(reservoir)[np.arange(reservoir.injections - 1).clip(max=1)]
     return listed_lengths(experiment, copy)._replace(reset=1 - 2 * (up + (down - up) * ones))
@@ -89,8 +91,8 @@ def simulated_lengths(experiment: Experiment, copy: Copy | None, simulator: Any)
 
     wires = range((copy or experiment.reservoir).num_inputs)
     circuit = copy.unscheduled if copy else to_simulator_basis(experiment.circuit(), simulator)
-    gates = _first_rotations(circuit)
-    resets = [(CircuitInstruction(Reset()), (wire,)) for wire in wires]
+    gates = _first_rotations(experiment, circuit)
+    resets = [(CircuitInstruction(Reset()), (wire,)) for wire in (copy.outlets if copy else wires)]
     physical = copy.qubits if copy else wires
     channels = NoisySimulator(simulator).channels(
         [(entry, (physical[wire],)) for entry, (wire,) in [*gates, *resets]]
@@ -103,5 +105,8 @@ def simulated_lengths(experiment: Experiment, copy: Copy | None, simulator: Any)
     return Lengths(rotation, np.array([channel[3, 0] for channel in channels[len(gates) :]]))
 
 
-def _first_rotations(circuit: QuantumCircuit) -> list[Located]:
+def _first_rotations(experiment: Experiment, circuit: QuantumCircuit) -> list[Located]:
+    """Return the gates that make the first calibration state. An array's settings do that."""
+    if isinstance(experiment.reservoir, ReservoirArray):
+        return []
     return list(takewhile(lambda entry: entry[0].name != "barrier", located(circuit)))

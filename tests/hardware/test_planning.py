@@ -151,6 +151,20 @@ def test_fractional_angles_are_checked():
         plan(backend, states=swept("rzz", lambda a: a, [0.2, 2.0], 2))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_fixed_fractional_angles_are_brought_into_range(seed):
+    backend = GenericBackendV2(4, ["rzz", "cz", "rz", "sx", "x"], seed=1, noise_info=False)
+    rng, circuit = np.random.default_rng(seed), QuantumCircuit(2)
+    for angle in (0.7, 0.7, *rng.uniform(-7, 7, seed)):
+        circuit.rzz(angle, 0, 1)
+        circuit.rx(rng.uniform(0, 3), [0, 1])
+    reservoir, own = qelm.Reservoir(circuit, injections=2), qelm.Preparation(circuit, [1])
+    assert qelm.plan(reservoir, own, shots=100, backend=backend).jobs == 1
+    data = qelm.run(reservoir, own, shots=None, backend=backend, reset_error=0)
+    expected = oracle.probabilities(reservoir, data.states)
+    np.testing.assert_allclose(data.frequencies, expected, atol=1e-6)
+
+
 def test_the_same_script_runs_on_a_fake_backend(server, manila, folder):
     settings = {"shots": SHOTS, "backend": manila, "seed": 3}
     script = {"folder": folder, "max_seconds": 10, "options": {"twirling": {"enable_gates": True}}}

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qiskit import QuantumCircuit
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import DensityMatrix, Pauli
-from qiskit.transpiler import generate_preset_pass_manager
+from qiskit.transpiler import CouplingMap, QubitProperties, generate_preset_pass_manager
 from qiskit_ibm_runtime.fake_provider import FakeFez
 
 import qelm_qiskit as qelm
@@ -202,3 +204,30 @@ def test_gates_repeat_on_a_device_whose_links_differ_in_their_gates():
         for _ in range(10)
     }
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_calibration_takes_out_the_noise_of_a_move(copies):
+    """Only the links are noisy, and the circuit's own gates on them leave its qubits alone."""
+    device = GenericBackendV2(
+        57, ["cz", "rz", "sx", "x"], coupling_map=CouplingMap.from_heavy_hex(5), seed=1
+    )
+    device.target.qubit_properties = [QubitProperties(1e3, 1e3, 5e9)] * 57
+    for name in ("cz", "sx", "x", "measure"):
+        for listed in device.target[name].values():
+            listed.error = 0.01 * (name == "cz")
+    turned = QuantumCircuit(7)
+    turned.ry(1.0, range(7))
+    chain = QuantumCircuit(7)
+    chain.cz(range(6), range(1, 7))
+    chain.barrier()
+    chain.compose(turned, inplace=True)
+    inputs = [qelm.Preparation(circuit, [1, 4]) for circuit in (chain, turned)]
+    options = {"shots": 100_000, "backend": device, "copies": copies}
+    assert qelm.plan(bell(2), inputs, **options).routing_gates == 6
+    data = qelm.run(bell(2), inputs, seed=1, **options)
+    targets = [qelm.subsystem(qelm.purity, [tap]) for tap in (0, 1)]
+    values, errors = qelm.train(data, targets).predict(data, return_std=True)
+    # Each of a tapped qubit's two gates shrinks its Bloch vector by 4/3 of their error.
+    lengths = np.array([[(1 - 0.04 / 3) ** 2], [1]])
+    assert (np.abs(values - (1 + lengths**2) / 2) < 4 * errors).all() and errors.max() < 0.004
