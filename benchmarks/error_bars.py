@@ -20,6 +20,7 @@ from qiskit_ibm_runtime import fake_provider
 from timing import print_table
 
 import qelm_qiskit as qelm
+from qelm_qiskit.runners.allotment import calibration_shots
 from qelm_qiskit.runners.arrangement import arrange
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_local
@@ -122,7 +123,7 @@ def resampled(exact, shots, repeats, rng):
     """Draw the counts of a run with its default calibration, and repeat each row."""
     calibration = exact.calibration
     if calibration is not None:
-        each = int(np.ceil(shots * np.sqrt(len(exact) / len(calibration))))
+        each = round(calibration_shots(shots, len(exact), len(calibration), True))
         calibration = replace(calibration, table=rng.multinomial(each, calibration.frequencies))
     rows = np.tile(np.arange(len(exact)), repeats)
     return qelm.Dataset(
@@ -201,7 +202,7 @@ if __name__ == "__main__":
     parser.add_argument("--routes", nargs="+", default=ROUTES, choices=ROUTES)
     parser.add_argument("--backends", nargs="+", default=BACKENDS)
     parser.add_argument("--qubits", nargs="+", type=int, default=(1, 2, 3))
-    parser.add_argument("--draws", type=int, default=6, help="Fresh trainings for each cell.")
+    parser.add_argument("--draws", type=int, default=2, help="Fresh trainings for each cell.")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", qelm.QELMWarning)
     cases = itertools.product(arguments.routes, arguments.backends, arguments.qubits)

@@ -94,18 +94,18 @@ def purity_families(rng, count=400):
     }
 
 
-def with_calibration(exact, shots, calibration_shots, rng):
+def with_calibration(exact, shots, total, rng):
     """Draw counts from a run's exact probabilities, with these shots for all its calibration."""
     table = exact.calibration.frequencies
-    table = rng.multinomial(max(round(calibration_shots / len(table)), 1), table)
+    table = rng.multinomial(max(round(total / len(table)), 1), table)
     calibration = replace(exact.calibration, table=table)
     counts = rng.multinomial(shots, exact.frequencies)
     return qelm.Dataset(counts, injections=exact.injections, calibration=calibration)
 
 
-def families(seeds):
+def families(seeds, reservoir):
     """Compare at equal shots: 300 training states' worth, and the same for each test state."""
-    reservoir, errors = qelm.bell_reservoir(2), defaultdict(list)
+    errors = defaultdict(list)
     for rng, shots in itertools.product(map(np.random.default_rng, seeds), (256, 4096)):
         groups = purity_families(rng)
         states = np.concatenate([*groups.values()])
@@ -145,9 +145,8 @@ def share(seeds):
         states = qelm.random_states(200, num_qubits=reservoir.num_inputs, kind="varied", seed=rng)
         exact = qelm.run(reservoir, states, shots=None, calibration=True)
         true, errors = qelm.target_values(target, states), []
-        default = calibration_shots(1, inputs, len(exact.calibration), True) * len(
-            exact.calibration
-        )
+        size = len(exact.calibration)
+        default = size * calibration_shots(1, inputs, size, True)
         for factor in factors:
             shots = round(4096 * (inputs + default) / (inputs + factor * default))
             runs = (
@@ -272,7 +271,10 @@ if __name__ == "__main__":
     if "design" in arguments.parts:
         design(arguments.seeds)
     if "families" in arguments.parts:
-        families(arguments.seeds)
+        start = qelm.random_reservoir(2, num_inputs=2, injections=2, reps=4, seed=1)
+        mixed = qelm.random_states(300, num_qubits=2, seed=1)
+        families(arguments.seeds, qelm.design_reservoir(start, qelm.purity, mixed, seed=1))
+        families(arguments.seeds, qelm.bell_reservoir(2))
     if "share" in arguments.parts:
         share(arguments.seeds)
     if "readout" in arguments.parts:
