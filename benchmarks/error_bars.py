@@ -156,7 +156,7 @@ def single_results(route, reservoir, inputs, targets, backend, rng, draws):
     exact = qelm.run(reservoir, inputs, calibration=route == "reservoir" or None, **options)
     states = made_states(reservoir, inputs, backend, options.get("layout"))
     for shots, _ in itertools.product(SHOTS, range(draws)):
-        data = resampled(exact, shots, 5, rng)
+        data = resampled(exact, shots, 2, rng)
         source = data[: len(exact)] if route == "reservoir" else resampled(training, shots, 1, rng)
         yield shots, states, *qelm.train(source, targets).predict(data, return_std=True)
 
