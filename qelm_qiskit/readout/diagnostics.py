@@ -1,6 +1,8 @@
 """What a dataset says about itself, and why a target could not be learned."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -26,16 +28,22 @@ class Diagnostics:
     """The conditioning of a dataset, from the data alone.
 
     Attributes:
-        singular_values: The non-zero singular values of the frequencies, largest first.
         noise_floor: About the largest singular value that shot noise alone would give.
         dimension: The most directions that the inputs can fill (eq. 28), if their size is known.
         state_rank: How many of those the states span, if they are known.
     """
 
-    singular_values: Array
+    _spectrum: Array | Callable[[], Array]
     noise_floor: float
     dimension: int | None
     state_rank: int | None
+
+    @property
+    def singular_values(self) -> Array:
+        """The non-zero singular values of the frequencies, largest first."""
+        if callable(self._spectrum):
+            vars(self).update(_spectrum=self._spectrum())  # This also lets go of the frequencies.
+        return np.asarray(self._spectrum)
 
     @property
     def rank(self) -> int:
@@ -66,20 +74,27 @@ class Diagnostics:
 
 def diagnose(data: Dataset) -> Diagnostics:
     """Return the singular values, condition numbers and spans of a dataset."""
-    return diagnose_training(TrainingSet(check_type("data", data, Dataset)))
+    training = TrainingSet(check_type("data", data, Dataset))
+    return diagnose_training(training, _singular_values(training.frequencies, training.precise))
 
 
-def diagnose_training(training: TrainingSet) -> Diagnostics:
-    """Return the diagnostics of a training set."""
-    if training.precise:
-        values = decompose(training.frequencies).values
-    else:
-        table = training.frequencies
-        table = table if len(table) >= table.shape[1] else table.T
-        squares = np.linalg.eigvalsh(table.T @ table)[::-1]
-        values = np.sqrt(squares[squares > 1e-15 * squares[0]])
+def diagnose_training(training: TrainingSet, values: Array | None = None) -> Diagnostics:
+    """Return a training set's diagnostics. Singular values that are not given wait until asked for.
+
+    With thousands of outcomes they take longer than the training.
+    """
+    later = partial(_singular_values, training.frequencies, training.precise)
     state_rank = None if training.features is None else training.features.shape[1] + 1
-    return Diagnostics(read_only(values), training.noise_floor, training.dimension, state_rank)
+    spectrum = later if values is None else values
+    return Diagnostics(spectrum, training.noise_floor, training.dimension, state_rank)
+
+
+def _singular_values(table: Array, precise: bool) -> Array:
+    if precise:
+        return read_only(decompose(table).values)
+    table = table if len(table) >= table.shape[1] else table.T
+    squares = np.linalg.eigvalsh(table.T @ table)[::-1]
+    return read_only(np.sqrt(squares[squares > 1e-15 * squares[0]]))
 
 
 def obstacles(

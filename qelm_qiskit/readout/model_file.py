@@ -128,7 +128,7 @@ def read_readout(path: PathLike) -> Readout | ArrayReadout:
             method=header["method"],
             description=header["description"],
             target_names=names,
-            diagnostics=Diagnostics(**parts["diagnostics"]),
+            diagnostics=Diagnostics(*parts["diagnostics"].values()),
             warnings=tuple(header["warnings"]),
             injections=header["injections"],
             outcomes=header["outcomes"] and tuple(header["outcomes"]),

@@ -70,7 +70,7 @@ def solve_truncated(
     frequencies: Array, labels: Array, rank: int, folds: Folds | None = None, *, precise: bool
 ) -> Solution:
     """Solve eq. 11 with only the `rank` largest singular values."""
-    whole = decompose(frequencies)
+    whole = decompose(frequencies, precise=precise)
     if len(whole.values) <= rank:
         return solve_pinv(frequencies, labels, folds)
     return _cut(whole, labels, rank, folds or row_folds(len(labels)), precise=precise)
