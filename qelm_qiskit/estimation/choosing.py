@@ -37,12 +37,13 @@ def given_choice(
 
 
 def choose(
-    targets: list[Subsystem], shots: int, fits: Callable[[Choice], bool] | None = None
+    targets: list[Subsystem], shots: int, fits: Callable[[Choice, int], bool] | None = None
 ) -> list[Choice]:
     """Measure purities on two copies, and all else directly.
 
-    With `fits`, the purities are shared among as many windows as the device needs. One whose
-    nodes find no room even so comes from its Paulis, if those are few enough.
+    With `fits`, which tells whether a choice can be the measurement with a given index, the
+    purities are shared among as many windows as the device needs. One whose nodes find no room
+    even so comes from its Paulis, if those are few enough.
     """
     direct = {place: target for place, target in enumerate(targets) if not needs_swaps(target)}
     windows: list[Choice] = []
@@ -54,12 +55,13 @@ def choose(
         own = {place: targets[place]}
         for index, window in enumerate(windows):
             wider = _two_copies({**window.targets, **own})
-            if wider.qubits == window.qubits or fits(wider):
+            if wider.qubits == window.qubits or fits(wider, index):
                 windows[index] = wider
                 break
         else:
-            if len(targets[place].qubits) > MAX_RECONSTRUCTED_QUBITS or fits(_two_copies(own)):
-                windows.append(_two_copies(own))
+            alone = _two_copies(own)
+            if len(alone.qubits) > MAX_RECONSTRUCTED_QUBITS or fits(alone, len(windows)):
+                windows.append(alone)
             else:
                 direct |= own
     return [*windows, *([_one_copy(direct, shots)] if direct else [])]

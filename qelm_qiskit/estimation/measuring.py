@@ -11,10 +11,11 @@ import numpy as np
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
+from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.hardware import collect, plan, submit
 from qelm_qiskit.hardware.budget import divide_among_runs
-from qelm_qiskit.hardware.folder import measurement_folder
+from qelm_qiskit.hardware.folder import holds_run, measurement_folder, measurements
 from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.runners.arrangement import arrange
 from qelm_qiskit.runners.kinds import is_ibm_name
@@ -61,6 +62,18 @@ def fits(one: Run, options: Mapping[str, Any]) -> bool:
     except BlocksDoNotFitError:
         return False
     return True
+
+
+def stored_windows(folder: PathLike | None) -> list[set[int]]:
+    """Return the qubits that each measurement in a folder takes two copies of."""
+    if folder is None or not holds_run(folder):
+        return []
+    return [
+        set(each.manifest.request.tapped or ())
+        if each.manifest.provenance.injections == 2
+        else set()
+        for each in measurements(folder)
+    ]
 
 
 def measure(

@@ -1,6 +1,7 @@
 """The inputs and targets of an estimate, checked, and the way from datasets to the answer."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.estimation.choosing import Choice, choose, given_choice
 from qelm_qiskit.estimation.estimates import Estimates
-from qelm_qiskit.estimation.measuring import Run, fits
+from qelm_qiskit.estimation.measuring import Run, fits, stored_windows
 from qelm_qiskit.estimation.reading import read_out
 from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.quantum.locality import flatten, is_list, localise
@@ -57,12 +58,18 @@ class Question:
         """Do the work on the fewest measurements, or on several windows if those find no room."""
         if self._given:
             return [self._given], work([self._run(self._given)])
-        shots = check_shots(options["shots"])
-        try:
-            choices = choose(self._parts, shots)
-            return choices, work([*map(self._run, choices)])
-        except BlocksDoNotFitError:
-            choices = choose(self._parts, shots, lambda choice: fits(self._run(choice), options))
+        shots, stored = check_shots(options["shots"]), stored_windows(options["folder"])
+
+        def has_room(choice: Choice, index: int) -> bool:
+            if index < len(stored):  # What was paid for counts, whatever the device is like today.
+                return stored[index].issuperset(choice.qubits)
+            return fits(self._run(choice), options)
+
+        if not stored:
+            with suppress(BlocksDoNotFitError):
+                choices = choose(self._parts, shots)
+                return choices, work([*map(self._run, choices)])
+        choices = choose(self._parts, shots, has_room)
         return choices, work([*map(self._run, choices)])
 
     def answer(self, choices: Sequence[Choice], datasets: Sequence[Dataset]) -> Estimates:

@@ -1,4 +1,5 @@
 import json
+import shutil
 from functools import partial
 
 import numpy as np
@@ -179,6 +180,17 @@ def test_purities_that_do_not_fit_together_are_measured_in_windows():
     result = qelm.estimate(quench(4, 1, coupling=0), targets, backend="fake_manila", seed=1)
     assert len(result.datasets) > 1
     assert (abs(result.values - 1) < 4 * result.errors + 0.02).all()
+
+
+@pytest.mark.parametrize("lost", [None, "measurement_2"])
+def test_windows_in_a_folder_are_finished_by_the_same_call(tmp_path, lost):
+    targets = [subsystem(qelm.purity, qubits) for qubits in ([0], [3], [0, 1, 2])]
+    call = partial(qelm.estimate, quench(4, 1), targets, backend="fake_manila", shots=1024, seed=1)
+    first = call(folder=tmp_path)
+    assert [data.injections for data in first.datasets] == [2, 2, 1]
+    if lost:
+        shutil.rmtree(tmp_path / lost)
+    np.testing.assert_array_equal(call(folder=tmp_path).values, first.values)
 
 
 def test_a_plan_finds_the_shots_for_an_error_or_a_time():

@@ -78,6 +78,9 @@ class ProductEstimator:
             if SWAP in letters
         }
         self._purities = np.flatnonzero([product[0] in self._swaps for product in self._products])
+        self._worst_resets = np.array(
+            [_worst_reset(product, blocks, reset_errors) for product in products]
+        )
         self._starts = np.cumsum([0, *(block.errors.shape[1] for block in blocks)])
 
     def means(self, bits: Array, settings: Array, groups: int) -> Means:
@@ -107,6 +110,8 @@ class ProductEstimator:
         calibration = -values[:, None] * relative
         if len(self._purities):
             calibration[self._purities] = self._swap_errors(bits, settings)
+        # The correction for resets is not that of a qubit entangled with others outside.
+        independent += (self._worst_resets * np.minimum(values, 1 - values).clip(0)) ** 2
         values[unclear | (sharpness == 0)] = np.nan
         quality = sharpness * total**2 / np.maximum(measured, 1)
         pairs = np.where(hits > 1, total**2 - (gains**2).sum(axis=1), np.nan)
@@ -212,6 +217,19 @@ class ProductEstimator:
 
     def _own(self, block: int) -> slice:
         return slice(*self._starts[block : block + 2])
+
+
+def _worst_reset(product: Product, blocks: Sequence[TrainedBlock], reset_errors: Array) -> float:
+    """Return the largest reset error among the qubits of a purity, or 0 for a Pauli."""
+    return max(
+        (
+            reset_errors[qubit]
+            for block, letters in product
+            for qubit, letter in zip(blocks[block].record.inputs, letters, strict=True)
+            if letter == SWAP
+        ),
+        default=0.0,
+    )
 
 
 def _unbiased(block: TrainedBlock, strings: Array) -> Array:

@@ -106,3 +106,11 @@ def test_one_copy_gives_purities_without_bias(qubits):
     assert abs(errors.mean()) < 4 * errors.std() / np.sqrt(len(errors))
     # The scatter of 100 rows is known to 7%, and the bars of small Paulis err on the safe side.
     assert 0.75 < np.sqrt(np.mean(bars**2)) / errors.std() < 1.6
+
+
+def test_error_bars_cover_what_a_poor_reset_does_to_an_entangled_qubit():
+    circuit = quench(2, 3)
+    inputs, array = qelm.Preparation(circuit, [0]), qelm.reservoir_array(1, injections=2)
+    data = qelm.run(array, inputs, shots=400_000, backend="aer", reset_error=0.08, seed=1)
+    value, error = qelm.train(data, qelm.purity).predict(data, return_std=True)
+    assert 0.5 < abs(value[0] - purity(circuit, [0])) / error[0] < 1.5
