@@ -276,7 +276,7 @@ for line in (
 
 
 def quench(qubits):
-    circuit, angle = QuantumCircuit(qubits), Parameter("t")
+    circuit, angle = QuantumCircuit(qubits), Parameter("theta")
     for _ in range(2):
         circuit.rx(angle, range(qubits))
         for first in [*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)]:
@@ -300,7 +300,7 @@ def estimation(backend, shell, rows=3, shots=4096, qubits=6, targets=1):
 
     if shell:
         Path("quench.qasm").write_text(qasm3.dumps(circuit))
-        line = f"-m qelm_qiskit estimate quench.qasm --values t=0.1:0.7:{rows} --shots {shots}"
+        line = f"-m qelm_qiskit estimate quench.qasm --shots {shots} --values theta=0.1:0.7:{rows}"
         named = [f"--target={name}@{','.join(map(str, on))}" for name, on in parts]
         return Command([*line.split(), *named]), IMPORTS
     listed = [qelm.subsystem(getattr(qelm, name, name), on) for name, on in parts]

@@ -153,9 +153,11 @@ def noisy():
             RuntimeSampler(backend).run([(plan.circuit, plan.values[:rows])], shots=SHOTS).result()
         )
 
-    overhead, _ = best_time(lambda: local_mode(1))
+    overhead, _ = best_time(lambda: local_mode(1), budget=1)
     peer, result = best_time(lambda: local_mode(300))
-    exact = qelm.run(reservoir, states[:300], shots=None, backend=backend, reset_error=0)
+    # Local mode has Aer's model, with perfect resets and one readout error for both 0 and 1.
+    model = AerSimulator.from_backend(backend)
+    exact = qelm.run(reservoir, states[:300], shots=None, backend=model, layout=plan.layout)
     assert_sampled_from(result[0].data.meas, exact.frequencies)
     rows = []
     for count in (300, 3000):
