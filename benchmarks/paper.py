@@ -1,24 +1,25 @@
-"""Time and peak memory of the paper's figures.
+"""Processor time and peak memory of the paper's figures.
 
-Fig. 5 runs at full size with one of its three seeds. Seeds run in turn, so three take three times
-as long and no more memory. Pass --all for every figure at full size, which takes minutes.
+Pass --all to add the full sizes, which take minutes.
 """
 
 import resource
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 
-from timing import best_time, print_table
+from timing import print_table
 
 import qelm_qiskit as qelm
 
-QUICK = [(name, "quick", {}) for name in ("figure2", "figure3", "figure5")]
-FULL = [(name, "full", {}) for name, _, _ in QUICK]
+QUICK = [(name, "quick") for name in ("figure2", "figure3", "figure5")]
+FULL = [(name, "full") for name, _ in QUICK]
 
 
-def measure(name, size, options):
-    figure = getattr(qelm.paper, name)
-    seconds, table = best_time(lambda: figure(size, **options), repeats=1)
+def measure(name, size):
+    start = time.process_time()
+    table = getattr(qelm.paper, name)(size)
+    seconds = time.process_time() - start
     unit = 1 if sys.platform == "darwin" else 1024
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
     return [name, size, table["seed"].nunique(), len(table), seconds, peak]
@@ -26,8 +27,8 @@ def measure(name, size, options):
 
 if __name__ == "__main__":
     rows = []
-    for case in QUICK + (FULL if "--all" in sys.argv else [("figure5", "full", {"seeds": 1})]):
+    for case in QUICK + (FULL if "--all" in sys.argv else []):
         # A process reports only its highest memory ever, so each case gets its own.
         with ProcessPoolExecutor(1) as pool:
             rows.append(pool.submit(measure, *case).result())
-    print_table(["figure", "size", "seeds", "cells", "seconds", "peak memory, GB"], rows)
+    print_table(["figure", "size", "seeds", "cells", "processor seconds", "peak memory, GB"], rows)

@@ -11,6 +11,8 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from time import process_time
+from timeit import timeit
 
 import numpy as np
 from qiskit_ibm_runtime.fake_provider import FakeFez
@@ -214,27 +216,27 @@ def readout(seeds, measured):
 
 
 def speed():
-    rows = []
-    for count, bits, num_inputs, injections in [
-        (10_000, 6, 1, 2),
-        (10_000, 6, 2, 1),
-        (10_000, 6, 2, 2),
-        (300, 10, 1, 2),
-        (300, 10, 2, 1),
-        (300, 10, 2, 2),
+    """Time training by the processor's clock. Regressions are left out where they take minutes."""
+    rows, methods = [], ("auto", "bayes", "unbiased", "ridge", "truncated", "pinv")
+    for count, bits, num_inputs, injections, timed in [
+        (10_000, 6, 1, 1, methods),
+        (10_000, 6, 2, 2, methods),
+        (1250, 10, 1, 1, methods),
+        (5000, 12, 1, 1, methods[:3]),
     ]:
         reservoir = qelm.random_reservoir(
             bits - num_inputs, num_inputs=num_inputs, injections=injections, seed=1
         )
         data = qelm.run(reservoir, qelm.random_states(count, num_qubits=num_inputs, seed=2), seed=3)
         target = qelm.purity if injections == 2 else qelm.pauli_labels(num_inputs)
-        labels = qelm.target_values(target, data.states)
-        ours, _ = best_time(lambda data=data, target=target: qelm.train(data, target))
-        peer, _ = best_time(lambda data=data, y=labels: RidgeCV(ALPHAS).fit(data.frequencies, y))
-        rows.append([count, 2**bits, num_inputs, injections, ours, peer, ours / peer])
-    print_table(
-        ["States", "Outcomes", "Qubits", "Injections", "auto, s", "RidgeCV, s", "Ratio"], rows
-    )
+        works = {method: partial(qelm.train, data, target, method=method) for method in timed}
+        if timed == methods:
+            labels = qelm.target_values(target, data.states)
+            works["RidgeCV"] = partial(RidgeCV(ALPHAS).fit, data.frequencies, labels)
+        times = {name: timeit(work, number=1, timer=process_time) for name, work in works.items()}
+        cells = [times.get(name, "") for name in (*methods, "RidgeCV")]
+        rows.append([count, 2**bits, num_inputs, injections, *cells])
+    print_table(["States", "Outcomes", "Qubits", "Injections", *methods, "RidgeCV"], rows)
 
     states = qelm.random_states(300, num_qubits=2, seed=1)
     reservoir = qelm.random_reservoir(2, num_inputs=2, injections=2, reps=4, seed=1)
