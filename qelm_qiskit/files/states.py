@@ -99,4 +99,7 @@ def _parse_states(rows: list[Row], source: str) -> list[str | Array]:
 
 def _amplitude(cell: str) -> complex:
     """Read a complex number. No amplitude reaches a thousand, so any comma in it is decimal."""
-    return complex(cell.rstrip(",").translate(_SPELLING))
+    text = cell.rstrip(",").translate(_SPELLING)
+    if "(" in text and "j" not in text:  # A spreadsheet may write -0.8 as (0.8).
+        raise ValueError(f"The sign of {cell} is ambiguous.")
+    return complex(text)

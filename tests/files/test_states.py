@@ -46,6 +46,7 @@ def test_labels_and_workbooks(tmp_path):
         "#####,0.8",
         "#Oops,0.8",
         "1,#REF!",
+        "0.6,(0.8)",
         "1,",
         ",1",
         "0.6",
