@@ -112,3 +112,10 @@ def branching_state(circuit, qubits):
     ends = follow(start, circuit, range(circuit.num_qubits), range(circuit.num_clbits))
     others = [qubit for qubit in range(circuit.num_qubits) if qubit not in qubits]
     return partial_trace(DensityMatrix(sum(state.data for _, state in ends)), others).data
+
+
+def with_mean_readout_errors(backend):
+    """Aer's own model knows only the mean of the two."""
+    assert backend.target  # It is built from the properties, on first use.
+    backend.properties = lambda: None
+    return backend

@@ -97,7 +97,7 @@ def check_every_backend(inputs, state):
             RESERVOIR, inputs, shots=1000, seed=1, calibration=False, **options
         ).counts
         assert oracle.chi_squared_p(counts, expected) > 1e-6, options
-    noisy = qelm.run(RESERVOIR, inputs, shots=1000, seed=1, backend=MANILA, calibration=False)
+    noisy = qelm.run(RESERVOIR, inputs, shots=20_000, seed=1, backend=MANILA, calibration=False)
     np.testing.assert_allclose(noisy.frequencies, expected, atol=0.15)
     assert qelm.plan(RESERVOIR, inputs, backend=MANILA, shots=10).seconds > 0
 

@@ -38,8 +38,10 @@ def test_every_job_holds_all_circuits_and_the_calibration(
     assert oracle.chi_squared_p(data.calibration.counts, exact) > 1e-6
     assert oracle.chi_squared_p(data.counts, oracle.probabilities(RESERVOIR, data.states)) > 1e-6
     first, later = data.calibration.flips[:, 0]
-    readout = device.target["measure"][data.layout[:1]].error
-    assert 1 - 2 * later == pytest.approx((1 - 2 * first) * (1 - 2 * readout))
+    # A reset fails with one of the two readout errors, by the state that it meets.
+    listed = device.properties().qubit_property(data.layout[0])
+    low, high = sorted(listed[name][0] for name in ("prob_meas0_prep1", "prob_meas1_prep0"))
+    assert low < (1 - (1 - 2 * later) / (1 - 2 * first)) / 2 < high
     assert qelm.stored_experiment(data)[0] == RESERVOIR
 
 

@@ -57,7 +57,8 @@ def test_ten_thousand_states_share_one_circuit(manila):
     assert many.values.shape == (10_000, many.circuit.num_parameters)
 
 
-def test_the_plans_circuit_is_the_one_simulated(manila):
+def test_the_plans_circuit_is_the_one_simulated():
+    manila = oracle.with_mean_readout_errors(fake_provider.FakeManilaV2())
     planned = plan(manila)
     assert "delay" in planned.circuit.count_ops()
     sampler = AerSampler.from_backend(manila, seed=1)

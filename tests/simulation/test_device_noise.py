@@ -37,13 +37,6 @@ def misread(backend, qubit):
     return listed["prob_meas1_prep0"][0], listed["prob_meas0_prep1"][0]
 
 
-def with_mean_readout_errors(backend):
-    """Aer's own model knows only the mean of the two."""
-    assert backend.target  # It is built from the properties, on first use.
-    backend.properties = lambda: None
-    return backend
-
-
 @pytest.mark.parametrize("device", [FakeManilaV2, FakeFez])
 def test_counts_match_the_runtimes_local_mode(device):
     backend = device()
@@ -55,7 +48,7 @@ def test_counts_match_the_runtimes_local_mode(device):
     circuit = place(experiment, backend).circuit()
     sampler = RuntimeSampler(backend, {"simulator": {"seed_simulator": 5}})
     bits = sampler.run([(circuit, experiment.values(circuit))], shots=50_000).result()[0].data.meas
-    counts, backend = qelm.Dataset(bits).counts, with_mean_readout_errors(backend)
+    counts, backend = qelm.Dataset(bits).counts, oracle.with_mean_readout_errors(backend)
     ours = qelm.run(reservoir, states, shots=None, backend=backend, reset_error=0)
     assert oracle.chi_squared_p(counts, ours.frequencies) > 1e-3
     assert oracle.chi_squared_p(counts, oracle.probabilities(reservoir, states)) < 1e-9
@@ -65,7 +58,7 @@ def test_a_simulator_made_from_a_device_agrees_with_the_device():
     backend, reservoir = FakeManilaV2(), qelm.random_reservoir(2, injections=2, seed=1)
     states = qelm.random_states(3, seed=2)
     theirs = qelm.run(reservoir, states, shots=None, backend=AerSimulator.from_backend(backend))
-    with_mean_readout_errors(backend)
+    oracle.with_mean_readout_errors(backend)
     ours = qelm.run(reservoir, states, shots=None, backend=backend, reset_error=0)
     assert theirs.layout == ours.layout
     np.testing.assert_allclose(theirs.frequencies, ours.frequencies, atol=1e-10)
@@ -187,7 +180,7 @@ def test_a_changed_target_gets_a_new_noise_model():
     def change_a_qubit(target):
         target.qubit_properties = [QubitProperties(2e-5, 1e-5, 5e9)] * 5
 
-    before = run_on(with_mean_readout_errors(backend))
+    before = run_on(oracle.with_mean_readout_errors(backend))
     for change in (change_a_gate, change_the_readout, change_a_qubit):
         change(backend.target)
         after = run_on(backend)
