@@ -9,7 +9,9 @@ from qelm_qiskit.readout.arrays.products import FEWEST_SETTINGS
 from qelm_qiskit.readout.arrays.terms import Term
 from qelm_qiskit.support.checks import Array
 
-_USUAL_SETTINGS, _MAX_SETTINGS = 256, 4096
+_USUAL_SETTINGS, _MAX_SETTINGS = 512, 4096
+# Each this many settings include one round of the 27 spare ones, which is about a tenth.
+_SETTINGS_PER_ROUND = 256
 
 
 def choose_bases(terms: Sequence[Term], mix: Any, num_qubits: int, shots: int) -> list[str]:
@@ -18,7 +20,7 @@ def choose_bases(terms: Sequence[Term], mix: Any, num_qubits: int, shots: int) -
     The variance is the sum of each term's weight over the number of settings that measure it.
     Each new setting starts from the term that gains most, with those that shared its last one.
     Every other qubit then takes the axis that gains most if the qubits after it were random
-    (Huang, Kueng and Preskill, 2021).
+    (Huang, Kueng and Preskill, 2021). The first settings serve targets that are thought of later.
 
     Args:
         terms: The Pauli terms.
@@ -34,7 +36,10 @@ def choose_bases(terms: Sequence[Term], mix: Any, num_qubits: int, shots: int) -
     chances, hits = 3.0 ** -np.count_nonzero(letters, axis=1).clip(0, 100), np.zeros(len(terms))
     weigh = _weigher(mix.tocoo(), letters > 0)
     weights, company = weigh(np.ones(len(terms), dtype=bool)), np.ones(len(terms))
-    bases, most, forced = list[str](), min(shots, _MAX_SETTINGS), 0
+    bases = [*_spare_bases(num_qubits)] * (min(shots, _USUAL_SETTINGS) // _SETTINGS_PER_ROUND)
+    for basis in bases:
+        hits += ((letters == basis) | (letters == 0)).all(axis=1)
+    most, forced = min(shots, _MAX_SETTINGS), 0
     while len(bases) < most and not _enough(len(bases), forced, hits, shots):
         gains, short = weights / ((hits + 1) * (hits + 2)), hits.min() < FEWEST_SETTINGS
         basis = letters[(gains * company * (hits == hits.min() if short else 1)).argmax()].copy()
@@ -49,13 +54,24 @@ def choose_bases(terms: Sequence[Term], mix: Any, num_qubits: int, shots: int) -
         weights[measured] = weigh(measured)[measured]
         company[measured] = gains[measured].sum() / gains[measured]
         hits, forced = hits + measured, forced + short
-        bases.append("".join("IXYZ"[letter] for letter in basis[::-1]))
+        bases.append(basis)
     if not hits.all():
         raise ValueError(
             f"shots must allow a setting for each of the {len(terms):,} Pauli terms, but {most:,} "
             f"settings leave out {np.sum(hits == 0):,}. Use more shots, or fewer terms at a time."
         )
-    return bases
+    return ["".join("IXYZ"[letter] for letter in basis[::-1]) for basis in bases]
+
+
+def _spare_bases(num_qubits: int) -> Array:
+    """Return 27 settings with all axes on any three neighbours, and on two less than 13 apart.
+
+    They are the sequences of a shift register modulo 3 with the longest period.
+    """
+    columns = [*np.indices((3, 3, 3)).reshape(3, -1)]
+    while len(columns) < num_qubits:
+        columns.append((columns[-2] + 2 * columns[-3]) % 3)
+    return np.transpose(columns[:num_qubits]).astype(np.uint8) + 1
 
 
 def _weigher(mix: Any, support: Array) -> Callable[[Array], Array]:

@@ -36,6 +36,10 @@ class Run(NamedTuple):
 
 def run_options(**given: Any) -> dict[str, Any]:
     """Return all keyword arguments of `run`, with its defaults and with calibration on."""
+    if "error" in given:
+        raise TypeError(
+            "error is for plan(inputs, targets, error=...). Pass its shots to estimate."
+        )
     bound = inspect.signature(run).bind(None, None, **given)
     bound.apply_defaults()
     if (calibration := bound.kwargs["calibration"]) is not None and not calibration:

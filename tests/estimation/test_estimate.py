@@ -245,3 +245,14 @@ def test_terms_that_share_a_setting_and_their_errors_get_more_settings():
     bases = qelm.stored_experiment(result.data)[0].bases
     assert 0.2 < bases.count("ZZZZZZ") / len(bases) < 0.6
     assert result.values == pytest.approx(1, abs=0.01)
+
+
+def test_paulis_that_were_not_asked_for_need_no_new_run():
+    circuit = quench(13, 2)
+    data = qelm.estimate(circuit, "Z" * 13, shots=50_000, seed=2).data
+    later = [("XY", [0, 12]), ("YX", [3, 6]), ("X", [7]), ("XZY", [4, 5, 6]), ("YYX", [10, 11, 12])]
+    readout = qelm.train(data, [subsystem(*term) for term in later])
+    (values,), (errors,) = readout.predict(data, return_std=True)
+    state = Statevector(circuit)
+    truth = [state.expectation_value(SparsePauliOp(label), qubits).real for label, qubits in later]
+    assert (abs(values - truth) < 4 * errors).all() and errors.max() < 0.15
