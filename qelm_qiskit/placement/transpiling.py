@@ -126,9 +126,13 @@ def in_gates_of_each_link(
     used = {(entry.name, tuple(qubits[wire] for wire in on)) for entry, on in operations(circuit)}
     if all(chip.works(name, on) for name, on in used if len(on) == 2):
         return circuit
-    wires = list(range(len(qubits)))
+    wires, turned = list(range(len(qubits))), circuit.copy()
+    for index, (entry, on) in enumerate(located(circuit)):
+        # An rzz is symmetric, but Qiskit fails to turn one round.
+        if entry.name == "rzz" and not chip.works("rzz", (qubits[on[0]], qubits[on[1]])):
+            turned.data[index] = entry.replace(qubits=entry.qubits[::-1])
     return transpile(
-        circuit,
+        turned,
         target=chip.cut(qubits),
         initial_layout=wires,
         routing_method="none",

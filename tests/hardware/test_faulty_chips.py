@@ -56,6 +56,15 @@ def test_a_broken_rzz_is_replaced_by_the_cz_of_its_link():
         limits.check_runs_on(by_hand, backend)
 
 
+@pytest.mark.parametrize("broken", [(1, 2), (2, 1)])
+def test_an_rzz_that_works_in_one_direction_is_turned_that_way(broken):
+    step, backend = QuantumCircuit(2), line(3, ("cz", "rzz"))
+    step.rzz(0.7, 0, 1)
+    backend.target["rzz"][broken].error, backend.target["rzz"][broken[::-1]].error = 1.0, 0.003
+    planned = plan(backend, qelm.Reservoir(step), layout=[1, 2])
+    assert [on for entry, on in located(planned.circuit) if entry.name == "rzz"] == [broken[::-1]]
+
+
 def test_a_working_rzz_does_not_hide_a_broken_cz():
     backend = line(8, ("cz", "rzz"))
     best = tuple(plan(backend).layout)
