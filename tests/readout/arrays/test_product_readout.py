@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.circuit.random import random_circuit
 from qiskit.quantum_info import SparsePauliOp, Statevector
@@ -114,3 +115,14 @@ def test_error_bars_cover_what_a_poor_reset_does_to_an_entangled_qubit():
     data = qelm.run(array, inputs, shots=400_000, backend="aer", reset_error=0.08, seed=1)
     value, error = qelm.train(data, qelm.purity).predict(data, return_std=True)
     assert 0.5 < abs(value[0] - purity(circuit, [0])) / error[0] < 1.5
+
+
+def test_error_bars_include_the_resets_that_leave_a_mixed_subsystem_as_it_is():
+    circuit = QuantumCircuit(4)
+    circuit.h([0, 1])
+    circuit.cx([0, 1], [2, 3])
+    inputs = qelm.Preparation(circuit, [0, 1])
+    result = qelm.estimate(
+        inputs, qelm.purity, shots=500_000, backend="aer", reset_error=0.03, seed=1
+    )
+    assert abs(result.values[0] - 0.25) < 1.96 * result.errors[0] < 0.05
