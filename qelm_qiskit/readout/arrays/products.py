@@ -81,12 +81,6 @@ class ProductEstimator:
         self._worst_resets = np.array(
             [_worst_reset(product, blocks, reset_errors) for product in products]
         )
-        swapped = [
-            reset_errors[[*blocks[block].record.inputs]][np.equal(letters, SWAP)]
-            for block, letters in self._factors
-        ]
-        sums = self._uses[self._purities] @ np.array([(own.sum(), own.size) for own in swapped])
-        self._mean_resets = sums[:, 0] / sums[:, 1]
         self._starts = np.cumsum([0, *(block.errors.shape[1] for block in blocks)])
 
     def means(self, bits: Array, settings: Array, groups: int) -> Means:
@@ -116,12 +110,10 @@ class ProductEstimator:
         calibration = -values[:, None] * relative
         if len(self._purities):
             calibration[self._purities] = self._swap_errors(bits, settings)
-            # For each bit of entropy, about one qubit's failed reset leaves the subsystem as it
-            # is, and so was corrected for in vain.
-            purities = values[self._purities].clip(1e-300, 1)
-            independent[self._purities] += (self._mean_resets * purities * np.log2(purities)) ** 2
-        # The correction for resets is not that of a qubit entangled with others outside.
-        independent += (self._worst_resets * np.minimum(values, 1 - values).clip(0)) ** 2
+        # For each bit of entropy, about one qubit's failed reset leaves a subsystem as it is, and
+        # so was corrected for in vain.
+        purities = values.clip(1e-300, 1)
+        independent += (self._worst_resets * purities * np.log2(purities)) ** 2
         values[unclear | (sharpness == 0)] = np.nan
         quality = sharpness * total**2 / np.maximum(measured, 1)
         pairs = np.where(hits > 1, total**2 - (gains**2).sum(axis=1), np.nan)
