@@ -151,8 +151,11 @@ class Rows:
 
 def shot_variances(matrix: Array, mean: Array, frequencies: Array, shots: Array) -> Array:
     """Return the variance that each row's own shots give each estimate."""
-    centred, smooth = matrix - mean @ matrix, _smoothed(frequencies, mean, shots)
-    return (smooth @ centred**2 - (smooth @ centred) ** 2).clip(0) / shots[:, None]
+    centred = matrix - mean @ matrix
+    first, second = (
+        _smoothed(frequencies @ power, mean @ power, shots) for power in (centred, centred**2)
+    )
+    return (second - first**2).clip(0) / shots[:, None]
 
 
 def correlation_of(moments: Array) -> Array:

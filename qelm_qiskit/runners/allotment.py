@@ -9,6 +9,8 @@ _TOLERANCE = 0.1
 _MAX_CANDIDATES = 10_000
 # By injections, at about 1% readout error. An array's calibration has nearly certain outcomes.
 _CALIBRATION_VARIANCES = {1: 1 / 25, 2: 1 / 4}
+# Dividing by a noisy gain gives a bias. This many shots take a tenth of the time to start a job.
+_FEWEST_FOR_GAINS = 512
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def array_calibration_shots(shots: int, rows: int, injections: int, share: bool 
     In place of D stands the variance of a calibration shot relative to that of an input's shot.
     """
     if share is True:
-        return shots * math.sqrt(rows * _CALIBRATION_VARIANCES[injections])
+        return max(shots * math.sqrt(rows * _CALIBRATION_VARIANCES[injections]), _FEWEST_FOR_GAINS)
     return calibration_shots(shots, rows, 1, share)
 
 
