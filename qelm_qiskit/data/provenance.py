@@ -8,6 +8,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any, NoReturn, Self
 
+from qelm_qiskit import __version__
 from qelm_qiskit.data.migrations import record_from_version_1
 from qelm_qiskit.support.frozen import frozen, thawed
 
@@ -74,8 +75,8 @@ def now() -> str:
 
 @cache
 def _versions() -> dict[str, str]:
-    packages = ("qelm-qiskit", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy")
-    return {package: metadata.version(package) for package in packages}
+    packages = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy")
+    return {"qelm-qiskit": __version__, **{name: metadata.version(name) for name in packages}}
 
 
 @dataclass(frozen=True)
