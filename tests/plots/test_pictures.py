@@ -88,7 +88,8 @@ def test_the_map_holds_the_connected_correlations(ax, paulis):
 
 
 def test_a_map_of_axes_that_were_not_measured_is_refused(ax):
-    result = qelm.estimate(chain(2).assign_parameters([1]), "ZZ", seed=1)
+    only_z = qelm.reservoir_array(2, bases=["ZZ"])
+    result = qelm.estimate(chain(2).assign_parameters([1]), "ZZ", reservoir=only_z, seed=1)
     with pytest.warns(qelm.QELMWarning), pytest.raises(ValueError, match="must have measured XX"):
         plot_correlations(result, "XX", ax=ax)
     with pytest.raises(ValueError, match="from a device or a snapshot"):

@@ -55,7 +55,7 @@ def test_every_shot_stays_with_its_row_and_setting(where):
 
 
 @pytest.mark.parametrize(
-    ("injections", "calibration", "wanted"), [(1, None, 400), (2, True, 1000), (2, 0.5, 4000)]
+    ("injections", "calibration", "wanted"), [(1, None, 512), (2, True, 1000), (2, 0.5, 4000)]
 )
 def test_calibration_gets_its_share(injections, calibration, wanted):
     array = qelm.reservoir_array(1, injections=injections, settings=100)
