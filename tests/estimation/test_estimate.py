@@ -114,7 +114,7 @@ def test_only_touched_qubits_are_tapped_and_new_targets_need_no_run():
     assert abs(value[0] - purity(CHAIN, [1, 4])) < 4 * error[0] < 0.04
     with pytest.raises(ValueError, match=r"these data measured, \[1, 3, 4\]"):
         qelm.train(result.data, subsystem(qelm.purity, [0]))
-    with pytest.warns(qelm.QELMWarning, match="do not tell"):
+    with pytest.warns(qelm.QELMWarning, match="sees no Paulis"):
         assert np.isnan(qelm.train(result.data, "IIIZI").predict(result.data)).all()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.quantum.columns import Link, RowErrors
-from qelm_qiskit.readout.arrays.blocks import Factor, TrainedBlock
+from qelm_qiskit.readout.arrays.blocks import SWAP, Factor, TrainedBlock
 from qelm_qiskit.readout.arrays.one_copy import OneCopy
 from qelm_qiskit.readout.arrays.products import Means, Product, ProductEstimator
 from qelm_qiskit.readout.arrays.terms import Term
@@ -72,12 +72,24 @@ class ArrayReadout(Predictor):
                 shared = (mix @ np.nan_to_num(means.errors)).astype(np.float32)
                 errors.append(RowErrors.of(shared, mix.power(2) @ means.independent + self._floors))
         if np.isnan(values).any():
-            warn(
-                "Some targets are NaN, since these data do not tell them: no setting had the axes "
-                "of one of their Paulis, or a block is blind to them or too noisy for its "
-                "calibration. Use more shots or settings, or let estimate choose the array."
-            )
+            warn(f"Some targets are NaN, since {_why_untold(data, self._terms)}")
         return values, iter(errors)
+
+
+def _why_untold(data: ArrayDataset, terms: tuple[Term, ...]) -> str:
+    if data.injections > 1 and any(term[0][1] != SWAP for term in terms):
+        # Strings that are the identity on the first copy show a Pauli of the last.
+        seen = (block.letters[block.visible][1:, 0] for block in data.blocks)
+        if all(first.any(axis=1).all() for first in seen):
+            return (
+                "these data are of a measurement of purities, which sees no Paulis. An estimate "
+                "of both keeps the Paulis in another of its datasets. Otherwise they need a run."
+            )
+    return (
+        "these data do not tell them: no setting had the axes of one of their Paulis, or a block "
+        "is blind to them or too noisy for its calibration. Use more shots or settings, or let "
+        "estimate choose the array."
+    )
 
 
 def tapped_qubits(data: ArrayDataset) -> tuple[int, ...]:

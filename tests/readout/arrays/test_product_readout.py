@@ -126,3 +126,9 @@ def test_error_bars_include_the_resets_that_leave_a_mixed_subsystem_as_it_is():
         inputs, qelm.purity, shots=500_000, backend="aer", reset_error=0.03, seed=1
     )
     assert abs(result.values[0] - 0.25) < 1.96 * result.errors[0] < 0.05
+
+
+def test_data_for_purities_say_that_they_hold_no_paulis():
+    data = qelm.estimate(quench(2, 1), qelm.purity, shots=256, seed=1).data
+    with pytest.warns(qelm.QELMWarning, match="sees no Paulis"):
+        assert np.isnan(qelm.train(data, "ZI").predict(data))
