@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 import qulacs
+from arrays import quench
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import efficient_su2
 from qiskit_aer import AerSimulator
@@ -24,7 +25,7 @@ from timing import best_time, print_table
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
 from qelm_qiskit.circuits.instructions import located
-from qelm_qiskit.placement.placing import place
+from qelm_qiskit.placement.placing import place_together
 from qelm_qiskit.simulation.arrays import tolerance_for
 from qelm_qiskit.simulation.device_noise import device_model
 from qelm_qiskit.simulation.device_simulator import DeviceSimulator
@@ -200,15 +201,6 @@ def memory():
     print_table(["Work", "Seconds", "Peak MB", "Peak / counts"], rows)
 
 
-def ising_quench(size, steps):
-    circuit = QuantumCircuit(size)
-    for _ in range(steps):
-        for qubit in [*range(0, size - 1, 2), *range(1, size - 1, 2)]:
-            circuit.rzz(0.7, qubit, qubit + 1)
-        circuit.rx(0.7, range(size))
-    return circuit
-
-
 def xxz_quench(size, steps):
     circuit = QuantumCircuit(size)
     circuit.x(range(0, size, 2))
@@ -227,10 +219,10 @@ def arrays(shots=20_000):
     calibration. Its few shots cannot check our answer, which the tests do on fewer qubits.
     """
     backend, array = FakeFez(), qelm.reservoir_array(20, injections=2)
-    inputs = qelm.Preparation(ising_quench(50, 4), range(20))
+    inputs = qelm.Preparation(quench(50, steps=4), range(20))
     ours, data = cpu_time(lambda: qelm.run(array, inputs, shots=shots, backend=backend, seed=1))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-    placement = place(ArrayExperiment(array, inputs), backend)
+    (placement,) = place_together([ArrayExperiment(array, inputs)], backend)
     (copy,) = placement.copies
     circuit, _ = device_model(copy, backend, None)
     settings = array.draw_settings(1, 1, np.random.default_rng(1))

@@ -122,21 +122,6 @@ def is_device(backend: BackendV2) -> bool:
     return "measure" in target and any(None not in target[name] for name in linking_gates(target))
 
 
-def place(
-    experiment: AnyExperiment,
-    backend: BackendV2,
-    layout: Any = None,
-    copies: int | str = 1,
-    reset: str = "reset",
-    pass_manager: PassManager | None = None,
-    initial_layout: Any = None,
-) -> Placement:
-    """Choose or check physical qubits, and transpile and schedule the experiment on them."""
-    return place_together(
-        [experiment], backend, layout, copies, reset, pass_manager, initial_layout
-    )[0]
-
-
 def place_together(
     experiments: Sequence[AnyExperiment],
     backend: BackendV2,

@@ -14,10 +14,11 @@ from qiskit_ibm_runtime.fake_provider import FakeFez
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
 from qelm_qiskit.placement import BlocksDoNotFitError
-from qelm_qiskit.placement.placing import place, place_together
+from qelm_qiskit.placement.placing import place_together
 from qelm_qiskit.quantum.settings import TRANSFERS
 from tests import oracle
 from tests.placement.circuits import snapshot, trotter, two_qubit_gates
+from tests.placement.single import place
 
 
 def bell(size):

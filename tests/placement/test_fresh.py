@@ -6,10 +6,11 @@ from qiskit.quantum_info import DensityMatrix
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
 from qelm_qiskit.circuits.calibration import CalibrationExperiment
-from qelm_qiskit.placement.placing import place, place_together
+from qelm_qiskit.placement.placing import place_together
 from qelm_qiskit.simulation.arrays import simulated_copies
 from tests import oracle
 from tests.placement.circuits import feeding, snapshot, trotter
+from tests.placement.single import place
 
 
 def probabilities(circuit, experiment, row):

@@ -12,7 +12,6 @@ from qiskit.transpiler import CouplingMap
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.hardware.limits import check_runs_on
-from qelm_qiskit.placement.placing import place
 from tests import oracle
 from tests.placement.circuits import (
     feeding,
@@ -22,6 +21,7 @@ from tests.placement.circuits import (
     trotter,
     two_qubit_gates,
 )
+from tests.placement.single import place
 
 
 def line_reservoir(inputs):

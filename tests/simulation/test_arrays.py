@@ -25,12 +25,12 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeGuadalupeV2, FakeMiami
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
 from qelm_qiskit.circuits.arrays import ReservoirArray, reservoir_array
-from qelm_qiskit.placement.placing import place
 from qelm_qiskit.simulation import arrays, evolution
 from qelm_qiskit.simulation.aer import to_simulator_basis
 from qelm_qiskit.simulation.arrays import sample_array, simulated_copies
 from qelm_qiskit.simulation.device_simulator import _Calibration
 from tests import oracle
+from tests.placement.single import place
 
 
 @pytest.fixture(params=["whole circuit", "block by block"])

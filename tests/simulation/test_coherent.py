@@ -8,10 +8,10 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
-from qelm_qiskit.placement.placing import place
 from qelm_qiskit.placement.timing import decouple, duration
 from qelm_qiskit.simulation.coherent import with_static_phases
 from qelm_qiskit.simulation.snapshot import static_couplings
+from tests.placement.single import place
 
 
 @pytest.fixture(scope="module")

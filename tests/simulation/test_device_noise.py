@@ -19,12 +19,12 @@ from qiskit_ibm_runtime.fake_provider import FakeBerlin, FakeFez, FakeManilaV2, 
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.circuits.instructions import located
-from qelm_qiskit.placement.placing import place
 from qelm_qiskit.simulation.aer import to_simulator_basis
 from qelm_qiskit.simulation.device_noise import device_model
 from qelm_qiskit.simulation.noise import NoisySimulator
 from qelm_qiskit.simulation.routes import CircuitSimulation
 from tests import oracle
+from tests.placement.single import place
 
 
 @pytest.fixture(scope="module")

@@ -66,11 +66,12 @@ class ArrayReadout(Predictor):
                 f"data must be of the qubits {describe(self.tapped)}, got {describe(found)}."
             )
         values, errors, mix = np.empty((len(data), len(self._constants))), [], self._mix
+        squares = mix.power(2)
         for row, means in enumerate(term_means(data, self._terms)):
             values[row] = mix @ means.values + self._constants
             if with_errors:
                 shared = (mix @ np.nan_to_num(means.errors)).astype(np.float32)
-                errors.append(RowErrors.of(shared, mix.power(2) @ means.independent + self._floors))
+                errors.append(RowErrors.of(shared, squares @ means.independent + self._floors))
         if np.isnan(values).any():
             warn(f"Some targets are NaN, since {_why_untold(data, self._terms)}")
         return values, iter(errors)
