@@ -16,6 +16,7 @@ from qelm_qiskit.quantum.states import dagger, nearest_states
 from qelm_qiskit.quantum.targets import (
     Subsystem,
     evaluate_target,
+    observable,
     pauli_labels,
     purity,
     renyi_entropy,
@@ -85,7 +86,7 @@ def pauli_columns(target: Any, num_qubits: int) -> list[Subsystem] | None:
     qubits = localise(target, num_qubits).qubits
     if len(qubits) > MAX_RECONSTRUCTED_QUBITS:
         return None
-    return [Subsystem(label, qubits) for label in pauli_labels(len(qubits))]
+    return [Subsystem(observable(label), qubits) for label in pauli_labels(len(qubits))]
 
 
 def polarise(target: Any, copies: Array) -> Array:

@@ -1,7 +1,7 @@
 """Targets taken apart: each on its own, with just the qubits that it touches."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from qelm_qiskit.quantum.targets import (
     PAULI_LABEL,
     PowerTrace,
     Subsystem,
+    check_target_size,
     is_function,
     is_labels,
     observable,
@@ -21,19 +22,29 @@ from qelm_qiskit.support.checks import Array
 
 @dataclass(frozen=True, eq=False)
 class PauliSum:
-    """An observable that stays a list of terms, since its matrix may be too large."""
+    """A Hermitian observable that stays a list of terms, since its matrix may be too large."""
 
     name: str
     terms: SparsePauliOp
+
+    def __post_init__(self) -> None:
+        coefficients = self.terms.coeffs
+        if coefficients.dtype.kind != "c" or not np.isfinite(coefficients).all():
+            raise ValueError(f"target {self.name!r} must have finite numbers as its coefficients.")
+        if coefficients.imag.any():
+            imaginary = self.terms.simplify(0, 0).coeffs.imag
+            if np.abs(imaginary).max() > 1e-9 * np.abs(coefficients).max():
+                raise ValueError("An observable must be Hermitian, got an operator that is not.")
 
     def __call__(self, states: StatesLike) -> Array:
         """Return the value on each state."""
         return self.dense(states)
 
-    @cached_property
+    @property
     def dense(self) -> PowerTrace:
         """The same target with its matrix."""
-        return replace(observable(self.terms), name=self.name)
+        check_target_size(self.terms.num_qubits)
+        return PowerTrace(self.name, self.terms.to_matrix(force_serial=True))
 
 
 def is_list(target: Any) -> bool:
@@ -71,6 +82,12 @@ def localise(target: Any, num_qubits: int) -> Subsystem:
         inner = localise(target.target, len(target.qubits))
         qubits = tuple(target.qubits[qubit] for qubit in inner.qubits)
         return Subsystem(inner.target, qubits, inner.suffix + target.suffix)
+    if isinstance(target, str):
+        return _localise_label(target, num_qubits)
+    return _localise_single(target, num_qubits)
+
+
+def _localise_single(target: Any, num_qubits: int) -> Subsystem:
     if (terms := pauli_sum(target)) is None:
         function = target if is_function(target) else observable(target)
         if isinstance(function, PowerTrace):
@@ -82,19 +99,17 @@ def localise(target: Any, num_qubits: int) -> Subsystem:
             f"target {name!r} acts on {terms.num_qubits} qubit(s), but the states have "
             f"{num_qubits}. Say which it means with subsystem(target, qubits)."
         )
-    paulis, coefficients = terms.paulis, terms.coeffs
-    if coefficients.dtype.kind != "c" or not np.isfinite(coefficients).all():
-        raise ValueError(f"target {name!r} must have finite numbers as its coefficients.")
-    if (
-        coefficients.imag.any()
-        and np.abs(terms.simplify(0, 0).coeffs.imag).max() > 1e-9 * np.abs(coefficients).max()
-    ):
-        raise ValueError("An observable must be Hermitian, got an operator that is not.")
+    whole, paulis, coefficients = PauliSum(name, terms), terms.paulis, terms.coeffs
     touched = np.flatnonzero((paulis.x | paulis.z)[coefficients != 0].any(axis=0)).tolist() or [0]
-    if len(touched) < num_qubits:
-        local = PauliList.from_symplectic(paulis.z[:, touched], paulis.x[:, touched])
-        terms = SparsePauliOp(local, coefficients, ignore_pauli_phase=True, copy=False)
+    if len(touched) == num_qubits:
+        return Subsystem(whole, tuple(touched))
+    local = PauliList.from_symplectic(paulis.z[:, touched], paulis.x[:, touched])
+    terms = SparsePauliOp(local, coefficients, ignore_pauli_phase=True, copy=False)
     return Subsystem(PauliSum(name, terms), tuple(touched))
+
+
+# Training, predicting and every cell of a sweep take the same labels apart.
+_localise_label = lru_cache(maxsize=4096)(_localise_single)
 
 
 def on_tapped(target: Any, tapped: tuple[int, ...]) -> Any:

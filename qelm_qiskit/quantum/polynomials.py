@@ -8,6 +8,7 @@ Hilbert-Schmidt products of operators. Monomials are in colexicographic order.
 
 import math
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -53,13 +54,20 @@ def monomials_of(coordinates: Array, degree: int) -> Array:
     """Return the monomials of any coordinates `(n, variables)`."""
     entries = len(coordinates) * math.comb(coordinates.shape[1] + degree - 1, degree)
     check_size("The states' monomials", 32 * entries, "Use fewer states or injections.")
-    coordinates = np.ascontiguousarray(coordinates.T)
-    products = coordinates
+    products = distinct_products(np.ascontiguousarray(coordinates.T), degree)
+    products *= monomial_norms(coordinates.shape[1], degree)[:, None]
+    return products.T
+
+
+def distinct_products(variables: Array, degree: int) -> Array:
+    """Return each product of `degree` rows once, in the order of the monomials."""
+    products = variables.copy()
     for lower in range(1, degree):
-        products = np.concatenate(
-            [products[: math.comb(last + lower, lower)] * x for last, x in enumerate(coordinates)]
-        )
-    return products.T * monomial_norms(len(coordinates), degree)
+        starts = [math.comb(last + lower, lower + 1) for last in range(len(variables) + 1)]
+        factors, products = products, np.empty((starts[-1], variables.shape[1]), variables.dtype)
+        for row, (start, stop) in zip(variables, pairwise(starts), strict=True):
+            np.multiply(factors[: stop - start], row, out=products[start:stop])
+    return products
 
 
 def to_coefficients(operators: Array, dimension: int, degree: int) -> Array:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -33,7 +34,7 @@ from qelm_qiskit.quantum.states import (
     reduce_states,
     state_factors,
 )
-from qelm_qiskit.support.checks import Array, check_integer, check_real_array, describe
+from qelm_qiskit.support.checks import Array, check_integer, check_real_array, describe, read_only
 
 TargetLike: TypeAlias = Callable[[Array], Any] | BaseOperator | str | Sequence[Any] | Array
 
@@ -43,11 +44,16 @@ NEGLIGIBLE = 1e-5
 PAULI_LABEL = re.compile("[+-]?[IXYZ]+")
 _MAX_DEGREE = 24
 _MAX_PROBED_QUBITS = 6
+_NODES = chebyshev.chebpts1(_MAX_DEGREE + 8)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1))
 
 
 @dataclass(frozen=True, eq=False)
 class PowerTrace:
-    """The target `Tr(O rho^power)`. Call it on a batch of states for its values."""
+    """The target `Tr(O rho^power)`. Call it on a batch of states for its values.
+
+    A stack of operators gives one column for each.
+    """
 
     name: str
     operator: Array = field(repr=False)
@@ -59,7 +65,7 @@ class PowerTrace:
 
     def check_fits(self, num_qubits: int) -> None:
         """Refuse states of another size."""
-        if self.operator.shape != (2**num_qubits,) * 2:
+        if self.operator.shape[-2:] != (2**num_qubits,) * 2:
             raise ValueError(
                 f"target {self.name!r} acts on {count_qubits(self.operator)} qubit(s), "
                 f"but the states have {num_qubits}."
@@ -67,8 +73,8 @@ class PowerTrace:
 
     def _on_checked(self, states: Array) -> Array:
         self.check_fits(count_qubits(states))
-        powers = np.linalg.matrix_power(states, self.power)
-        return (powers.reshape(len(states), -1) @ self.operator.T.ravel()).real
+        powers = np.linalg.matrix_power(states, self.power).reshape(len(states), -1)
+        return (powers @ self.operator.T.reshape(-1, *self.operator.shape[:-2])).real
 
 
 @dataclass(frozen=True, eq=False)
@@ -256,32 +262,36 @@ def target_degrees(target: TargetLike, num_qubits: int) -> Array:
     The degree is the fewest injections that can give the target exactly. It is read off along
     lines through the state space, so it holds for a user's function too.
     """
-    nodes = chebyshev.chebpts1(_MAX_DEGREE + 8)
-    ends = random_states(8, num_qubits=num_qubits, kind="pure", seed=0)
-    # A little of a mixed state keeps the lines off the boundary, where logarithms fail.
-    ends = 0.95 * ends + 0.05 * random_states(8, num_qubits=num_qubits, seed=1)
-    share = (1 + nodes[:, None, None, None]) / 2
-    states = (share * ends[:4] + (1 - share) * ends[4:]).reshape(-1, *ends.shape[1:])
-    values = evaluate_target(target, states, len(states))[0].reshape(len(nodes), -1)
-    series = np.abs(chebyshev.chebfit(nodes, values, len(nodes) - 1))
-    terms = series.reshape(len(nodes), 4, -1).max(axis=1)
+    states = _states_on_lines(num_qubits)
+    values = evaluate_target(target, states, len(states))[0].reshape(len(_NODES), -1)
+    terms = np.abs(_TO_SERIES @ values).reshape(len(_NODES), 4, -1).max(axis=1)
     scale = terms.max(axis=0)
-    degrees = (np.arange(len(nodes))[:, None] * (terms > 1e-13 * scale)).max(axis=0)
+    degrees = (np.arange(len(_NODES))[:, None] * (terms > 1e-13 * scale)).max(axis=0)
     # A polynomial's series ends abruptly; that of a smooth function fades into rounding error.
     abrupt = terms[degrees, np.arange(len(degrees))] >= 1e-9 * scale
     return np.where(abrupt & (degrees <= _MAX_DEGREE), degrees, np.inf)
 
 
+@lru_cache(maxsize=2)
+def _states_on_lines(num_qubits: int) -> Array:
+    """Return the states at Chebyshev's nodes on four lines through the state space."""
+    ends = random_states(8, num_qubits=num_qubits, kind="pure", seed=0)
+    # A little of a mixed state keeps the lines off the boundary, where logarithms fail.
+    ends = 0.95 * ends + 0.05 * random_states(8, num_qubits=num_qubits, seed=1)
+    share = (1 + _NODES[:, None, None, None]) / 2
+    return read_only((share * ends[:4] + (1 - share) * ends[4:]).reshape(-1, *ends.shape[1:]))
+
+
 def known_degrees(target: Any, num_qubits: int) -> Array | None:
     """Return `target_degrees`, or None for labels and for functions that cannot be probed."""
-    parts = target if isinstance(target, list | tuple) else [target]
-    if is_labels(target) or any(isinstance(part, NamedLabels) or is_labels(part) for part in parts):
-        return None
     if isinstance(target, Subsystem):
         return known_degrees(target.target, len(target.qubits))
     if isinstance(target, PowerTrace) and target.power == 1:
         matrix = target.operator
-        return np.array([float(not np.array_equal(matrix, matrix[0, 0] * np.eye(len(matrix))))])
+        return np.array([float((matrix != matrix[0, 0] * np.eye(len(matrix))).any())])
+    parts = target if isinstance(target, list | tuple) else [target]
+    if is_labels(target) or any(isinstance(part, NamedLabels) or is_labels(part) for part in parts):
+        return None
     # A user's function need not be defined beyond the states that it was written for.
     with suppress(Exception), np.errstate(all="ignore"):
         return target_degrees(target, num_qubits) if num_qubits <= _MAX_PROBED_QUBITS else None
@@ -292,6 +302,11 @@ def is_function(target: Any) -> bool:
     """Return whether a target is a function of states, and not an operator."""
     # Qiskit's operators are callable too.
     return callable(target) and not isinstance(target, BaseOperator)
+
+
+def check_target_size(num_qubits: int) -> None:
+    """Refuse an operator whose matrix would be too large."""
+    check_integer("The target's number of qubits", num_qubits, 1, MAX_STATE_QUBITS)
 
 
 def _column_names(name: str, values: Array) -> tuple[str, ...]:
@@ -322,14 +337,12 @@ def _hermitian_matrix(operator: Any) -> Array:
     if isinstance(operator, str):
         if not PAULI_LABEL.fullmatch(operator):
             raise ValueError(needed)
-        check_integer(
-            "The target's number of qubits", len(operator.lstrip("+-")), 1, MAX_STATE_QUBITS
-        )
+        check_target_size(len(operator.lstrip("+-")))
         return Pauli(operator).to_matrix()
     if isinstance(operator, SparseObservable):
         operator = SparsePauliOp.from_sparse_observable(operator)
     if isinstance(operator, BaseOperator) and operator.num_qubits:
-        check_integer("The target's number of qubits", operator.num_qubits, 1, MAX_STATE_QUBITS)
+        check_target_size(operator.num_qubits)
     empty = isinstance(operator, np.ndarray | list) and not len(operator)
     if empty or not isinstance(operator, BaseOperator | np.ndarray | list):
         raise TypeError(needed)

@@ -1,6 +1,5 @@
 """What a dataset says about itself, and why a target could not be learned."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,7 +14,8 @@ from qelm_qiskit.readout.inversion import Inversion, holds_for_all_states
 from qelm_qiskit.readout.methods import Fit
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
-from qelm_qiskit.support.checks import Array, check_type, read_only
+from qelm_qiskit.support.checks import Array, check_type
+from qelm_qiskit.support.deferred import Deferred
 
 # The share of a target's variance that must be out of reach before that is the story.
 _NOTABLE_SHARE = 0.02
@@ -33,7 +33,7 @@ class Diagnostics:
         state_rank: How many of those the states span, if they are known.
     """
 
-    _spectrum: Array | Callable[[], Array]
+    _spectrum: Deferred
     noise_floor: float
     dimension: int | None
     state_rank: int | None
@@ -41,9 +41,7 @@ class Diagnostics:
     @property
     def singular_values(self) -> Array:
         """The non-zero singular values of the frequencies, largest first."""
-        if callable(self._spectrum):
-            vars(self).update(_spectrum=self._spectrum())  # This also lets go of the frequencies.
-        return np.asarray(self._spectrum)
+        return self._spectrum.value
 
     @property
     def rank(self) -> int:
@@ -85,16 +83,16 @@ def diagnose_training(training: TrainingSet, values: Array | None = None) -> Dia
     """
     later = partial(_singular_values, training.frequencies, training.precise)
     state_rank = None if training.features is None else training.features.shape[1] + 1
-    spectrum = later if values is None else values
+    spectrum = Deferred(later if values is None else values)
     return Diagnostics(spectrum, training.noise_floor, training.dimension, state_rank)
 
 
 def _singular_values(table: Array, precise: bool) -> Array:
     if precise:
-        return read_only(decompose(table).values)
+        return decompose(table).values
     table = table if len(table) >= table.shape[1] else table.T
     squares = np.linalg.eigvalsh(table.T @ table)[::-1]
-    return read_only(np.sqrt(squares[squares > 1e-15 * squares[0]]))
+    return np.sqrt(squares[squares > 1e-15 * squares[0]])
 
 
 def obstacles(
@@ -105,13 +103,13 @@ def obstacles(
     `training` is None where calibration rows took its place.
     """
     reasons = [] if training is None else _lacks(training, labels, goals.degrees, fit.held_out)
-    if isinstance(fit.solver, Inversion) and (training is None or holds_for_all_states(fit.solver)):
-        hopeless, where = fit.solver.worst_over_guess(shots) > _HOPELESS, "at some states"
+    solver = fit.solver
+    if isinstance(solver, Inversion) and (training is None or holds_for_all_states(solver)):
+        hopeless, where = solver.worst_over_guess(shots) > _HOPELESS, "at some states"
     else:
-        errors, where = ((fit.held_out - labels) ** 2).mean(axis=0), "on held-out states"
-        hopeless = errors > (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
-    if training is not None:
-        unrelated = np.isnan(goals.degrees) & hopeless & _unrelated(training, labels)
+        hopeless, where = _fails_when_held_out(fit, labels, shots), "on held-out states"
+    if training is not None and (suspect := np.isnan(goals.degrees) & hopeless).any():
+        unrelated = suspect & _unrelated(training, labels)
         cause = "its labels follow neither the states nor the counts. Check their order."
         reasons.append((unrelated, f"{cause} The readout is no better than guessing the mean."))
     if np.isinf(shots):
@@ -131,8 +129,19 @@ def obstacles(
     return messages
 
 
+def _fails_when_held_out(fit: Fit, labels: Array, shots: float) -> Array:
+    """Return which targets' held-out errors are about those of guessing the mean."""
+    guess = (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
+    # An inversion knows its own error, and far below the guess that spares the further fits.
+    if isinstance(fit.solver, Inversion) and (
+        (fit.solver.errors(shots).total.mean(axis=1) < guess / 2).all()
+    ):
+        return np.zeros(len(guess), dtype=bool)
+    return _held_out_mse(fit.held_out, labels) > guess
+
+
 def _lacks(
-    training: TrainingSet, labels: Array, degrees: Array, held_out: Array
+    training: TrainingSet, labels: Array, degrees: Array, held_out: Deferred
 ) -> list[tuple[Array, str]]:
     """Return what the training rows may lack, each with the columns that it holds back."""
     data, span = training.data, training.span
@@ -157,7 +166,7 @@ def _lacks(
         ),
         (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
         (
-            _beyond_outcomes(training, labels, ((held_out - labels) ** 2).mean(axis=0)),
+            _beyond_outcomes(training, labels, held_out),
             f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
             f"{training.dimension} directions of the inputs, and part of the target lies in the "
             "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
@@ -174,17 +183,21 @@ def _unrelated(training: TrainingSet, labels: Array) -> Array:
     return ((features.T @ centred) ** 2).sum(axis=0) < chance
 
 
-def _beyond_outcomes(training: TrainingSet, labels: Array, held_out_mse: Array) -> Array:
+def _beyond_outcomes(training: TrainingSet, labels: Array, held_out: Deferred) -> Array:
     """Return which targets have a part that the states explain but the outcomes do not."""
     features, data = training.features, training.data
-    notable = (NEGLIGIBLE**2 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
-    poor = held_out_mse > notable
     resolved = len(training.centred.values) if data.exact else np.count_nonzero(training.mean) - 1
-    if features is None or not poor.any() or resolved >= features.shape[1]:
-        return np.zeros_like(poor)
+    if features is None or resolved >= features.shape[1]:
+        return np.zeros(labels.shape[1], dtype=bool)
+    notable = (NEGLIGIBLE**2 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
+    errors = _held_out_mse(held_out, labels)
     wanted = features.T @ labels
     reached = np.linalg.qr(features.T @ training.centred.left)[0]
     missed = ((wanted - reached @ (reached.T @ wanted)) ** 2).sum(axis=0) / len(labels)
     # Shot noise tilts the outcomes' span, which alone would make it miss about this much.
-    tilt = 0 if data.exact else held_out_mse * (features.shape[1] - resolved) / len(labels)
-    return poor & (missed > notable + tilt)
+    tilt = 0 if data.exact else errors * (features.shape[1] - resolved) / len(labels)
+    return (errors > notable) & (missed > notable + tilt)
+
+
+def _held_out_mse(held_out: Deferred, labels: Array) -> Array:
+    return ((held_out.value - labels) ** 2).mean(axis=0)

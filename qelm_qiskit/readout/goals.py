@@ -1,7 +1,10 @@
 """The targets of a training, as the columns that its weights estimate."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,8 @@ from qelm_qiskit.quantum.polynomials import pauli_operators
 from qelm_qiskit.quantum.states import count_qubits, random_states
 from qelm_qiskit.quantum.targets import (
     NamedLabels,
+    PowerTrace,
+    Subsystem,
     evaluate_target,
     is_labels,
     known_degrees,
@@ -33,14 +38,16 @@ class Goals:
         names: The targets' names.
         single: Whether results have no axis of targets.
         num_qubits: The size of the states, or 0 if it is unknown.
-        parts: What gives the columns, each with its columns' degrees: NaN for plain labels.
+        degrees: Each column's degree in the state: NaN for labels, and infinite for no polynomial.
+        parts: What gives the columns, each with the columns that it gives.
         links: The targets that are functions of columns.
     """
 
     names: tuple[str, ...]
     single: bool
     num_qubits: int
-    parts: tuple[tuple[Any, Array], ...]
+    degrees: Array
+    parts: tuple[tuple[Any, list[int]], ...]
     links: tuple[Link, ...]
 
     @classmethod
@@ -63,7 +70,7 @@ class Goals:
             part = on_tapped(part, data.tapped) if data.tapped else part
             local = localise(part, size)
             if isinstance(local.target, PauliSum):
-                local = replace(local, target=local.target.dense)
+                local = Subsystem(local.target.dense, local.qubits, local.suffix)
             values, own = evaluate_target(local, sample[:3], len(sample[:3]))
             indices = tuple(range(len(names), len(names) + len(own)))
             names += own
@@ -81,36 +88,29 @@ class Goals:
             if local.qubits not in paulis and (columns := pauli_columns(local, size)):
                 start = sum(len(degrees) for _, degrees in parts)
                 paulis[local.qubits] = tuple(range(start, start + len(columns)))
-                parts.append((columns, np.ones(len(columns))))
+                parts += [(column, np.ones(1)) for column in columns]
             if local.qubits in paulis:
                 links = [link for link in links if link.targets != indices]
                 links.append(Link(indices, paulis[local.qubits], local.target))
         single = values.ndim == 1 and not is_list(target)
-        return cls(unique_names(names), single, size, tuple(parts), tuple(links))
-
-    @property
-    def degrees(self) -> Array:
-        """Each column's degree in the state: NaN for labels, and infinite for no polynomial."""
-        return np.concatenate([degrees for _, degrees in self.parts])
+        degrees = np.concatenate([degrees for _, degrees in parts])
+        return cls(unique_names(names), single, size, degrees, _batches(parts), tuple(links))
 
     @property
     def reconstructed(self) -> Array:
         """Which columns stand for a target that comes from a reconstructed state."""
-        listed = [i for link in self.links if link.through_state for i in link.targets]
-        return np.isin(np.arange(len(self.degrees)), listed)
+        flags = np.zeros(len(self.degrees), dtype=bool)
+        flags[[i for link in self.links if link.through_state for i in link.targets]] = True
+        return flags
 
     def labels(self, data: Dataset) -> Array:
         """Return every column on the rows of a dataset."""
-        return np.column_stack(
-            [evaluate_target(part, data.states, len(data))[0] for part, _ in self.parts]
-        )
+        return self._table(len(data), lambda part: evaluate_target(part, data.states, len(data))[0])
 
     def on_states(self, states: Array) -> Array:
         """Return every column on other states, with NaN for plain labels."""
-        values = np.full((len(states), len(self.degrees)), np.nan)
-        if functions := [part for part, degrees in self.parts if not np.isnan(degrees).any()]:
-            values[:, ~np.isnan(self.degrees)] = evaluate_target(functions, states, len(states))[0]
-        return values
+        rows = len(states)
+        return self._table(rows, lambda part: evaluate_target(part, states, rows)[0], np.inf)
 
     def polynomials(self, injections: int) -> Array | None:
         """Return the columns' coefficients on all monomials, if calibration rows could give them.
@@ -126,10 +126,32 @@ class Goals:
             lambda low, high: (high[..., None] * low[:, None]).reshape(len(low), -1), qubits
         )
         copies = pauli_operators(coordinates).reshape(-1, injections, 2**size, 2**size)
-        labels = [
-            polarise(part, copies)
-            if degrees.max() <= injections
-            else np.full((len(copies), len(degrees)), np.nan)
-            for part, degrees in self.parts
-        ]
-        return polynomials_from_corners(np.where(unused, 0, np.hstack(labels)), size, injections)
+        labels = self._table(len(copies), lambda part: polarise(part, copies), injections)
+        return polynomials_from_corners(np.where(unused, 0, labels), size, injections)
+
+    def _table(
+        self, rows: int, evaluate: Callable[[Any], Array], max_degree: float | None = None
+    ) -> Array:
+        """Evaluate the parts, or only those of a known degree up to a limit. The rest are NaN."""
+        table = np.full((len(self.degrees), rows), np.nan).T
+        for part, columns in self.parts:
+            if max_degree is None or self.degrees[columns].max() <= max_degree:
+                table[:, columns] = evaluate(part).reshape(rows, -1)
+        return table
+
+
+def _batches(parts: list[tuple[Any, Array]]) -> tuple[tuple[Any, list[int]], ...]:
+    """Number the parts' columns, and join observables of the same qubits into one product."""
+    batches, numbers = [], count()
+    observables: dict[tuple[int, ...], dict[int, Array]] = defaultdict(dict)
+    for part, degrees in parts:
+        columns = [next(numbers) for _ in degrees]
+        inner = part.target if isinstance(part, Subsystem) else None
+        if isinstance(inner, PowerTrace) and inner.power == 1:
+            observables[part.qubits][columns[0]] = inner.operator
+        else:
+            batches.append((part, columns))
+    for qubits, operators in observables.items():
+        joined = PowerTrace("observables", np.array([*operators.values()]))
+        batches.append((Subsystem(joined, qubits), [*operators]))
+    return tuple(batches)

@@ -20,17 +20,18 @@ Only a noisy A is known, which misjudges the bias in two ways:
   share of that bias which noise explains is left out, from the bias and from the fit's error.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from qelm_qiskit.readout.denoising import Denoised, denoise, noise_share
 from qelm_qiskit.readout.linear import Weights, correlation_of
 from qelm_qiskit.readout.measurement import Measurement
+from qelm_qiskit.readout.responses import Responses
 from qelm_qiskit.support.checks import Array, row_chunks
-from qelm_qiskit.theory.frames import best_slopes
 
 _REWEIGHTINGS = 8
 # Near its optimum the worst error is flat, and a small gain there costs much bias elsewhere.
@@ -39,6 +40,7 @@ WORTHWHILE_GAIN = 0.05
 # many standard deviations and one cell of a grid.
 _SIGMAS, _GRID_POINTS = 3, 17
 _NUDGE = 0.1  # The size of the added noise, as a share of the fit's own.
+_T = TypeVar("_T")
 
 
 class Errors(NamedTuple):
@@ -53,6 +55,11 @@ class Errors(NamedTuple):
     bias: Array
     scatter: Array
     floor: Array
+
+    @property
+    def total(self) -> Array:
+        """The whole squared error."""
+        return self.floor + self.scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +81,9 @@ class Inversion:
     labels: Array
     coefficients: Array
     remainder: Array
-    _solved: dict[float, Errors] = field(default_factory=dict, init=False)
+    # The results for the latest number of shots.
+    _errors: dict[float, Errors] = field(default_factory=dict, init=False)
+    _weights: dict[float, Weights] = field(default_factory=dict, init=False)
 
     @property
     def mean(self) -> Array:
@@ -83,6 +92,34 @@ class Inversion:
 
     def at(self, shots: float) -> Weights:
         """Return the weights for rows with these shots."""
+        return _latest(self._weights, shots, self._find_weights)
+
+    def errors(self, shots: float) -> Errors:
+        """Return the method's weights at these shots, and their errors at every probe."""
+        return _latest(self._errors, shots, self._find_errors)
+
+    def worst_over_guess(self, shots: float) -> Array:
+        """Return each target's worst squared error, over that of guessing its middle value."""
+        errors, guess = self.errors(shots), np.ptp(self.labels, axis=1) ** 2 / 4
+        return errors.total.max(axis=1) / np.where(guess > 1e-20, guess, np.inf)
+
+    def following(self, other: Errors, shots: float) -> Array:
+        """Return the weights on outcomes for the priors and mean bias of another fit."""
+        priors, solved = other.prior, np.flatnonzero(other.prior.sum(axis=1))
+        slopes = np.empty((len(priors), len(self.measurement.response)))
+        if len(solved) < len(priors):
+            slopes = self._fitted.dual(self.measurement.fit_noise, self.coefficients)
+        if len(solved):
+            fits = Responses([self._fitted], self.probes)
+            labels = self.labels[solved]
+            slopes[solved] = fits.best(self.measurement, labels, priors[solved], shots)[0]
+        estimates = slopes @ self._fitted.response @ self._fitted.axes.T @ self.probes.T
+        priors = np.where(priors.any(axis=1, keepdims=True), priors, 1 / len(self.probes))
+        return self._on_outcomes(
+            slopes, (priors * (self.labels + other.bias - estimates)).sum(axis=1)[:, None]
+        )
+
+    def _find_weights(self, shots: float) -> Weights:
         errors, fit = self.errors(shots), self.measurement
         noise = fit.systematic + self._leverages[0].mean() * fit.fit_noise
         moments = errors.bias @ errors.bias.T / len(self.probes)
@@ -93,96 +130,74 @@ class Inversion:
             return Weights(matrix, np.zeros_like(floors), floors, correlation)
         estimates = self.labels + errors.bias
         grid = np.linspace(estimates.min(axis=1), estimates.max(axis=1), _GRID_POINTS)
-        reach = _SIGMAS * np.sqrt((errors.floor + errors.scatter - errors.bias**2).clip(0))
+        reach = _SIGMAS * np.sqrt((errors.total - errors.bias**2).clip(0))
         reach += (grid[1] - grid[0] + 1e-9 * np.abs(self.labels).max(axis=1))[:, None]
         near = np.abs(estimates - grid[:, :, None]) <= reach
         floors = np.where(near, errors.floor, 0).max(axis=2)
         floors = np.where(near.any(axis=2), floors, floors.max(axis=0))
         return Weights(matrix, grid, floors, correlation)
 
-    def errors(self, shots: float) -> Errors:
-        """Return the method's weights at these shots, and their errors at every probe."""
-        if shots not in self._solved:
-            chunks = row_chunks(
-                len(self.labels), 16 * self._fitted.response.shape[1] * len(self.probes)
-            )
-            parts = zip(*(self._solve(part, shots) for part in chunks), strict=True)
-            self._solved.clear()
-            self._solved[shots] = Errors(*map(np.concatenate, parts))
-        return self._solved[shots]
-
-    def worst_over_guess(self, shots: float) -> Array:
-        """Return each target's worst squared error, over that of guessing its middle value."""
-        errors, guess = self.errors(shots), np.ptp(self.labels, axis=1) ** 2 / 4
-        return (errors.floor + errors.scatter).max(axis=1) / np.where(guess > 1e-20, guess, np.inf)
-
-    def following(self, other: Errors, shots: float) -> Array:
-        """Return the weights on outcomes for the priors and mean bias of another fit."""
-        priors, solved = other.prior, np.flatnonzero(other.prior.sum(axis=1))
-        slopes = np.empty((len(priors), len(self.measurement.response)))
-        if len(solved) < len(priors):
-            slopes = self._fitted.dual(self.measurement.fit_noise, self.coefficients)
-        slopes[solved] = self._best(self._fitted, solved, priors[solved], shots)
-        estimates = slopes @ self._fitted.response @ (self.probes @ self._fitted.axes).T
-        priors = np.where(priors.any(axis=1, keepdims=True), priors, 1 / len(self.probes))
-        return self._on_outcomes(
-            slopes, (priors * (self.labels + other.bias - estimates)).sum(axis=1)[:, None]
+    def _find_errors(self, shots: float) -> Errors:
+        chunks = row_chunks(
+            len(self.labels), 128 * len(self.probes) + 64 * self._fitted.response.size
+        )
+        parts = [self._solve(part, shots) for part in chunks]
+        return (
+            parts[0] if len(parts) == 1 else Errors(*map(np.concatenate, zip(*parts, strict=True)))
         )
 
     def _solve(self, part: slice, shots: float) -> Errors:
-        prior = np.full(self.labels[part].shape, 1 / len(self.probes))
-        unbiased = self._rate(part, self._duals[:, part], prior, shots)._replace(prior=0 * prior)
-        if self.method == "unbiased" or (shots == np.inf and self.measurement.exact):
-            return unbiased
-        tried = [] if self.method == "bayes" else [unbiased]
-        for _ in range(_REWEIGHTINGS if tried else 1):
-            pair = np.array(
-                [self._best(fit, part, prior, shots) for fit in (self._fitted, self._nudged[0])]
-            )
-            tried.append(self._rate(part, pair, prior, shots))
-            prior = prior * np.sqrt(tried[-1].floor + tried[-1].scatter + 1e-100)
+        labels, fit = self.labels[part], self.measurement
+        prior = np.full((1, len(self.probes)), 1 / len(self.probes))  # All targets start alike.
+        exact = shots == np.inf and fit.exact
+        if self.method == "bayes" and not exact:
+            return self._rate(part, self._responses.best(fit, labels, prior, shots), prior, shots)
+        unbiased = self._rate(part, self._duals[:, part], prior, shots)
+        if self.method == "unbiased" or exact:
+            return unbiased._replace(prior=np.zeros_like(labels))
+        pairs, priors, worst = (
+            [self._duals[:, part]],
+            [unbiased.prior],
+            [unbiased.total.max(axis=1)],
+        )
+        for _ in range(_REWEIGHTINGS):
+            pairs.append(self._responses.best(fit, labels, prior, shots))
+            errors = self._rate(part, pairs[-1], prior, shots)
+            total = errors.total
+            priors.append(errors.prior)
+            worst.append(total.max(axis=1))
+            prior = prior * np.sqrt(total + 1e-100)
             prior /= prior.sum(axis=1, keepdims=True)
-        worst = np.array([(errors.floor + errors.scatter).max(axis=1) for errors in tried])
-        first = (worst <= (1 + WORTHWHILE_GAIN) * worst.min(axis=0)).argmax(axis=0)
-        return Errors(
-            *(np.array(terms)[first, range(len(first))] for terms in zip(*tried, strict=True))
-        )
-
-    def _best(self, fit: Denoised, part: slice | Array, prior: Array, shots: float) -> Array:
-        """Return the slopes with the least mean error under each target's prior over the probes."""
-        scores = self.probes @ fit.axes
-        leverage = prior @ (1 + np.einsum("ij,ij->i", scores, scores))
-        noise = (
-            1 / shots + self.measurement.systematic + leverage[:, None] * self.measurement.fit_noise
-        )
-        centre, labels = prior @ scores, self.labels[part]
-        weighted = scores.T * prior[:, None, :]
-        covariance = weighted @ scores - centre[:, :, None] * centre[:, None, :]
-        loadings = weighted @ (labels - (prior * labels).sum(axis=1, keepdims=True))[:, :, None]
-        return best_slopes(fit.response, noise, loadings, shots, covariance)[:, :, 0]
+        first = (worst <= (1 + WORTHWHILE_GAIN) * np.min(worst, axis=0)).argmax(axis=0)
+        pair = np.array(pairs)[first, :, range(len(first))].swapaxes(0, 1)
+        prior = np.array([priors[choice][target] for target, choice in enumerate(first)])
+        return self._rate(part, pair, prior, shots)._replace(prior=prior * (first > 0)[:, None])
 
     def _rate(self, part: slice, pair: Array, prior: Array, shots: float) -> Errors:
         """Evaluate the module's formula for slopes, given with those of the nudged response."""
-        fit, slopes, (inside, outside) = self.measurement, pair[0], self._leverages
+        fit, slopes, labels = self.measurement, pair[0], self.labels[part]
         dual, (phantom, share) = self._duals[0, part], self._phantom
         dual_noise = dual**2 @ fit.fit_noise + 1e-300
-        overlap = ((slopes * dual) @ fit.fit_noise / dual_noise)[:, None]
-        bias = self._signal(pair) - overlap * phantom[part] - self.labels[part]
-        offsets = -(prior * bias).sum(axis=1, keepdims=True)
+        overlap = (slopes * dual) @ fit.fit_noise / dual_noise
+        signal = self._signal(pair) - overlap[:, None] * phantom[part]
+        bias = signal - labels
+        offsets = -np.vecdot(prior, bias)[:, None]
         bias += offsets
 
-        own_noise = (slopes**2 @ fit.fit_noise)[:, None]
-        left_over = own_noise - (share[part] * dual_noise)[:, None] * overlap**2
-        floor = bias**2 + own_noise * inside + left_over * outside
-        floor += (slopes**2 @ fit.systematic + self.remainder[part])[:, None]
+        own_noise = slopes**2 @ fit.fit_noise
+        left_over = own_noise - share[part] * dual_noise * overlap**2
+        steady = slopes**2 @ fit.systematic + self.remainder[part]
+        floor = np.array([own_noise, left_over, steady]).T @ self._leverages
+        floor += bias**2
         if fit.flip_response is not None:
             floor += (slopes @ fit.flip_response @ self.probes.T) ** 2
         squares = (slopes @ fit.directions.T) ** 2 * fit.mean
-        second = (
-            squares.sum(axis=1)[:, None] + squares @ fit.directions @ fit.response @ self.probes.T
-        )
-        scatter = (second - (self.labels[part] + bias - offsets) ** 2).clip(0) / shots
-        return Errors(slopes, prior, offsets, bias, scatter, floor)
+        scatter = squares @ fit.directions @ fit.response @ self.probes.T
+        scatter += squares.sum(axis=1)[:, None]
+        scatter -= signal**2
+        scatter[scatter < 0] = 0
+        scatter *= 1 / shots
+        return Errors(slopes, np.broadcast_to(prior, bias.shape), offsets, bias, scatter, floor)
 
     def _signal(self, pair: Array) -> Array:
         """Return `u . A z` at each probe, less what choosing u for the fit's noise adds to it."""
@@ -213,10 +228,16 @@ class Inversion:
         return np.array([fit.dual(noise, self.coefficients) for fit in fits])
 
     @cached_property
-    def _leverages(self) -> tuple[Array, Array]:
-        """`1 + z . z` at each probe, as the parts that the weights can and cannot adjust to."""
-        inside = ((self.probes @ self._fitted.axes) ** 2).sum(axis=1)
-        return 1 + inside, ((self.probes**2).sum(axis=1) - inside).clip(0)
+    def _responses(self) -> Responses:
+        return Responses([self._fitted, self._nudged[0]], self.probes)
+
+    @cached_property
+    def _leverages(self) -> Array:
+        """Rows of `1 + z . z` as the parts that the weights can and cannot adjust to, and of 1."""
+        scores = self.probes @ self._fitted.axes
+        inside = np.vecdot(scores, scores)
+        outside = np.maximum(np.vecdot(self.probes, self.probes) - inside, 0)
+        return np.array([1 + inside, outside, np.ones_like(inside)])
 
     @cached_property
     def _phantom(self) -> tuple[Array, Array]:
@@ -232,3 +253,13 @@ class Inversion:
 def holds_for_all_states(solver: object) -> bool:
     """Return whether a solver's error bars hold at each state, and not only on average."""
     return isinstance(solver, Inversion) and solver.method != "bayes"
+
+
+def _latest(results: dict[float, _T], shots: float, find: Callable[[float], _T]) -> _T:
+    """Return the result for these shots, and keep it in place of any other."""
+    result = results.get(shots)
+    if result is None:
+        result = find(shots)
+        results.clear()
+        results[shots] = result
+    return result

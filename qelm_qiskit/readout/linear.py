@@ -7,19 +7,20 @@ For a row of N shots with frequencies f, the estimate is `w . f` and its squared
 The floor is all that more shots would not remove. Nothing depends on any other row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.checks import Array, row_chunks
 
 # Rows whose shots are within this factor share their weights. The loss is of second order.
 SHOT_RATIO = 1.25
 # A row may have missed a rare outcome by chance. Adding 1.96^2 typical shots to it keeps a 95%
 # interval honest (Agresti and Coull, 1998).
 EXTRA_SHOTS = 4
+_CACHE_BYTES = 2**17
 
 
 class Weights(NamedTuple):
@@ -27,7 +28,7 @@ class Weights(NamedTuple):
 
     Attributes:
         matrix: `w`, of shape `(outcomes, targets)`.
-        grid: Rising values of each target's estimate, `(points, targets)`.
+        grid: Evenly rising values of each target's estimate, `(points, targets)`.
         floors: The floor at each of those.
         correlation: That of the errors behind the floors, `(targets, targets)`.
     """
@@ -39,8 +40,14 @@ class Weights(NamedTuple):
 
     def floor(self, values: Array) -> Array:
         """Return the floor of each estimate."""
-        columns = zip(values.T, self.grid.T, self.floors.T, strict=True)
-        return np.column_stack([np.interp(*column) for column in columns])
+        points, targets = self.grid.shape
+        if points == 1:
+            return np.broadcast_to(self.floors, values.shape)
+        places = (values - self.grid[0]) / np.maximum(self.grid[1] - self.grid[0], 1e-200)
+        places = places.clip(0, points - 1)
+        below = np.minimum(places.astype(int), points - 2)
+        entries, rises = below * targets + np.arange(targets), np.diff(self.floors, axis=0)
+        return self.floors.take(entries) + (places - below) * rises.take(entries)
 
 
 class Solver(Protocol):
@@ -95,58 +102,60 @@ class Rows:
 
     def values(self) -> Array:
         """Return the estimates `(rows, targets)`."""
-        return self._gather([self.frequencies[rows] @ w.matrix for rows, w in self._levels()])
+        return self._by_level(lambda weights, frequencies, _: (frequencies @ weights.matrix,))[0]
 
-    def variances(self) -> Array:
-        """Return the expected squared error of each estimate."""
-        parts = []
-        for rows, weights in self._levels():
-            frequencies, shots = self.frequencies[rows], self.shots[rows]
-            spread = shot_variances(weights.matrix, self.solver.mean, frequencies, shots)
-            values = frequencies @ weights.matrix
-            parts.append(spread + weights.floor(values) + self._restored(values, weights) ** 2)
-        return self._gather(parts)
+    def with_variances(self) -> tuple[Array, ...]:
+        """Return the estimates, and the expected squared error of each."""
+        return self._by_level(self._variances)
 
-    def covariances(self) -> Array:
-        """Return the covariance of each row's errors, `(rows, targets, targets)`."""
-        parts = []
-        for rows, weights in self._levels():
-            frequencies, shots = self.frequencies[rows], self.shots[rows]
-            values = frequencies @ weights.matrix
-            floors, restored = np.sqrt(weights.floor(values)), self._restored(values, weights)
-            parts.append(floors[:, :, None] * weights.correlation * floors[:, None, :])
-            parts[-1] += restored[:, :, None] * restored[:, None, :]
-            smooth = _smoothed(frequencies, self.solver.mean, shots)
-            for covariance, chances, count in zip(parts[-1], smooth, shots, strict=True):
-                centred = weights.matrix - chances @ weights.matrix
-                covariance += centred.T * chances @ centred / count
-        return self._gather(parts)
+    def with_covariances(self) -> tuple[Array, ...]:
+        """Return the estimates, and the covariance of their errors, `(rows, targets, targets)`."""
+        return self._by_level(self._covariances)
 
     def sensitivity(self) -> float:
         """Return the spread of a single shot's estimate, in error bars of the sharpest row."""
         mean, matrix = self.solver.mean, self.solver.at(self.anchor).matrix
         spread = mean @ (matrix - mean @ matrix) ** 2
-        return float(np.sqrt(spread / (self.variances() + 1e-300)).max())
+        return float(np.sqrt(spread / (self.with_variances()[1] + 1e-300)).max())
+
+    def _variances(self, weights: Weights, frequencies: Array, shots: Array) -> tuple[Array, Array]:
+        values = frequencies @ weights.matrix
+        spread = shot_variances(weights.matrix, self.solver.mean, frequencies, shots)
+        return values, spread + weights.floor(values) + self._restored(values, weights) ** 2
+
+    def _covariances(
+        self, weights: Weights, frequencies: Array, shots: Array
+    ) -> tuple[Array, Array]:
+        values = frequencies @ weights.matrix
+        floors, restored = np.sqrt(weights.floor(values)), self._restored(values, weights)
+        covariances = floors[:, :, None] * weights.correlation * floors[:, None, :]
+        covariances += restored[:, :, None] * restored[:, None, :]
+        smooth = _smoothed(frequencies, self.solver.mean, shots)
+        for covariance, chances, count in zip(covariances, smooth, shots, strict=True):
+            centred = weights.matrix - chances @ weights.matrix
+            covariance += centred.T * chances @ centred / count
+        return values, covariances
 
     def _restored(self, values: Array, weights: Weights) -> Array:
         return self.undone * (values - self.solver.mean @ weights.matrix)
 
-    def _levels(self) -> Iterator[tuple[Array | slice, Weights]]:
-        if (self.shots == self.anchor).all():
-            yield slice(None), self.solver.at(self.anchor)
-            return
+    def _by_level(
+        self, read: Callable[[Weights, Array, Array], tuple[Array, ...]]
+    ) -> tuple[Array, ...]:
+        """Read the rows of each level of shots with that level's weights, a few at a time."""
         anchor = self.anchor if np.isfinite(self.anchor) else 1.0
         levels = np.rint(np.log(self.shots / anchor) / np.log(SHOT_RATIO))
+        results: list[Array] = []
         for level in np.unique(levels):
-            yield levels == level, self.solver.at(max(anchor * SHOT_RATIO**level, 1.0))
-
-    def _gather(self, parts: list[Array]) -> Array:
-        if len(parts) == 1:
-            return parts[0]
-        whole = np.empty((len(self.shots), *parts[0].shape[1:]))
-        for (rows, _), part in zip(self._levels(), parts, strict=True):
-            whole[rows] = part
-        return whole
+            weights = self.solver.at(max(anchor * SHOT_RATIO**level, 1.0))
+            rows = np.flatnonzero(levels == level)
+            for chunk in row_chunks(len(rows), 8 * weights.matrix.shape[1], _CACHE_BYTES):
+                at = chunk if len(rows) == len(levels) else rows[chunk]
+                parts = read(weights, self.frequencies[at], self.shots[at])
+                results = results or [np.empty((len(levels), *part.shape[1:])) for part in parts]
+                for result, part in zip(results, parts, strict=True):
+                    result[at] = part
+        return tuple(results)
 
 
 def shot_variances(matrix: Array, mean: Array, frequencies: Array, shots: Array) -> Array:

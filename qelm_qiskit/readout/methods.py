@@ -1,5 +1,7 @@
 """The training methods, each from a training set and its goals to weights."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from qelm_qiskit.readout.ridge import solve_ridge
 from qelm_qiskit.readout.solvers import Solution, solve_pinv, solve_truncated
 from qelm_qiskit.readout.training_set import TrainingSet
 from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.deferred import Deferred
 
 DESCRIPTIONS = {
     "auto": "least worst-case error",
@@ -31,7 +34,7 @@ class Fit(NamedTuple):
     """What a method returns: its weights, each row's estimate when held out, and words for it."""
 
     solver: Solver
-    held_out: Array
+    held_out: Deferred
     description: str
     alpha: Array | None = None
 
@@ -76,7 +79,7 @@ def fit_bayes(training: TrainingSet, labels: Array) -> Fit:
     if training.data.exact:
         fits.append(fit_pinv(training, labels))
     fits.append(fit_ridge(training, labels))
-    squares = np.array([(fit.held_out - labels) ** 2 for fit in fits])
+    squares = np.array([(fit.held_out.value - labels) ** 2 for fit in fits])
     scores = (squares / (squares.mean(axis=(0, 1)) + 1e-16 * labels.var(axis=0) + 1e-300)).mean(
         axis=2
     )
@@ -98,41 +101,46 @@ def fit_inversion(method: str, training: TrainingSet, labels: Array, goals: Goal
     sample = np.linspace(0, rows - 1, min(rows, _MAX_TRAINING_PROBES), dtype=int)
     probes, exact = features[sample], np.full((len(sample), labels.shape[1]), np.nan)
     if goals is not None:
-        states = _probes_within(training, data.states[sample], goals)
-        probes, exact = (
-            (monomials(states, data.injections) - mean) @ (axes / values),
-            goals.on_states(states),
-        )
-
-    def invert(kept: Array | slice) -> Inversion:
-        known, num_states = labels[kept], len(np.unique(training.groups[kept]))
-        measurement, whiten = fit_states(
-            data.frequencies[kept], data.shots[kept], features[kept], num_states
-        )
-        # Plain labels have no value at the probes but that of their own fit to the features.
-        own, at_probes = whiten(features[kept]), whiten(probes)
-        centred = own - own.mean(axis=0)
-        slopes = np.linalg.solve(centred.T @ centred, centred.T @ known)
-        residuals = known - own @ slopes
-        wanted = np.where(np.isnan(exact), residuals.mean(axis=0) + at_probes @ slopes, exact)
-        inflation = (len(own) + len(slopes)) / max(len(own) - len(slopes) - 1, 1)
-        remainder = np.isnan(exact[0]) * residuals.var(axis=0) * inflation
-        return Inversion(method, measurement, at_probes, wanted.T, slopes, remainder)
-
+        states, exact = _probes_within(training, data.states[sample], goals)
+        probes = (monomials(states, data.injections) - mean) @ (axes / values)
+    invert = partial(_invert_rows, method, training, labels, probes, exact)
     whole = invert(slice(None))
+    return Fit(whole, Deferred(partial(_held_out, training, invert, whole)), DESCRIPTIONS[method])
 
-    def hold_out(fold: Rows) -> Array:
+
+def _invert_rows(
+    method: str, training: TrainingSet, labels: Array, probes: Array, exact: Array, kept: Rows
+) -> Inversion:
+    """Fit some rows, and invert for the values `exact` at probes given by their features."""
+    assert training.features is not None
+    data, features, known = training.data, training.features[kept], labels[kept]
+    num_states = int(np.count_nonzero(np.bincount(training.groups[kept])))
+    measurement, whiten = fit_states(data.frequencies[kept], data.shots[kept], features, num_states)
+    own, at_probes = whiten(features), whiten(probes)
+    centred = own - own.mean(axis=0)
+    slopes = np.linalg.solve(centred.T @ centred, centred.T @ known)
+    # Plain labels have no value at the probes but that of their own fit to the features.
+    plain, wanted, remainder = np.isnan(exact[0]), exact.T.copy(), np.zeros(known.shape[1])
+    if plain.any():
+        residuals = known[:, plain] - own @ slopes[:, plain]
+        wanted[plain] = (residuals.mean(axis=0) + at_probes @ slopes[:, plain]).T
+        inflation = (len(own) + len(slopes)) / max(len(own) - len(slopes) - 1, 1)
+        remainder[plain] = residuals.var(axis=0) * inflation
+    return Inversion(method, measurement, np.asfortranarray(at_probes), wanted, slopes, remainder)
+
+
+def _held_out(
+    training: TrainingSet, invert: Callable[[Rows], Inversion], whole: Inversion
+) -> Array:
+    """Return each row's estimate from a fit without its fold."""
+    data, rows, errors = training.data, len(training), whole.errors(training.shots)
+    held_out = np.empty((rows, len(whole.labels)))
+    for fold in training.state_folds or row_folds(rows):
         solver = invert(np.delete(np.arange(rows), fold))
         if data.exact and not training.span and solver.probes.shape != whole.probes.shape:
             solver = whole  # Exact rows that alone bring a direction leave no doubt about it.
-        return data.frequencies[fold] @ solver.following(
-            whole.errors(training.shots), training.shots
-        )
-
-    held_out = np.empty_like(labels)
-    for fold in training.state_folds or row_folds(rows):
-        held_out[fold] = hold_out(fold)
-    return Fit(whole, held_out, DESCRIPTIONS[method])
+        held_out[fold] = data.frequencies[fold] @ solver.following(errors, training.shots)
+    return held_out
 
 
 def invert_calibration(method: str, calibration: Calibration, polynomials: Array) -> Inversion:
@@ -154,16 +162,18 @@ def invert_calibration(method: str, calibration: Calibration, polynomials: Array
     )
 
 
-def _probes_within(training: TrainingSet, known: Array, goals: Goals) -> Array:
-    """Return probes for all states, or for the training states' own family if they have one."""
-    states = probe_states(goals.num_qubits)
-    values = np.nan_to_num(goals.on_states(states))
-    states = np.concatenate([states, extreme_states(goals.num_qubits, values)])
+def _probes_within(training: TrainingSet, known: Array, goals: Goals) -> tuple[Array, Array]:
+    """Return probes and the goals' values there, for all states or the training states' family."""
+    common = probe_states(goals.num_qubits)
+    values = goals.on_states(common)
+    extremes = extreme_states(goals.num_qubits, np.nan_to_num(values))
+    states = np.concatenate([common, extremes])
     if training.span is None:
-        return states
+        return states, np.concatenate([values, goals.on_states(extremes)])
     kets = np.linalg.eigh(known)[1][:, :, -1:]
     states = np.concatenate([states, kets @ dagger(kets)])
-    return np.concatenate([known, states[training.span.holds(states, training.data.injections)]])
+    states = np.concatenate([known, states[training.span.holds(states, training.data.injections)]])
+    return states, goals.on_states(states)
 
 
 def _regression(training: TrainingSet, labels: Array, solution: Solution, description: str) -> Fit:
@@ -175,4 +185,4 @@ def _regression(training: TrainingSet, labels: Array, solution: Solution, descri
     floor = np.maximum(seen - shot, seen * np.minimum(freedom / rows, 1))
     correlation = correlation_of(held_out.T @ held_out)
     table = WeightTable(training.mean, np.ones(1), weights[None], floor[None], correlation)
-    return Fit(table, labels - held_out, description)
+    return Fit(table, Deferred(labels - held_out), description)

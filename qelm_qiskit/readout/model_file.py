@@ -19,6 +19,7 @@ from qelm_qiskit.readout.predicting import Predictor
 from qelm_qiskit.readout.readout import Core, Readout
 from qelm_qiskit.readout.span import Span
 from qelm_qiskit.support.checks import Array, warn
+from qelm_qiskit.support.deferred import Deferred
 
 # The entries of each part. Numbers and arrays are stored as the array "part.entry".
 _ENTRIES = {
@@ -124,15 +125,17 @@ def read_readout(path: PathLike) -> Readout | ArrayReadout:
             counts_model=CountsModel(**parts["counts_model"]) if parts["counts_model"] else None,
             **parts["core"],
         )
+        spectrum, *conditioning = parts["diagnostics"].values()
         return Readout(
             method=header["method"],
             description=header["description"],
             target_names=names,
-            diagnostics=Diagnostics(*parts["diagnostics"].values()),
+            diagnostics=Diagnostics(Deferred(spectrum), *conditioning),
             warnings=tuple(header["warnings"]),
             injections=header["injections"],
             outcomes=header["outcomes"] and tuple(header["outcomes"]),
             provenance=header["provenance"] and Provenance.from_json(header["provenance"]),
+            _held_out=Deferred(parts["readout"].pop("held_out_predictions")),
             _core=core,
             **parts["readout"],
         )

@@ -22,6 +22,7 @@ from qelm_qiskit.readout.predicting import Predictor
 from qelm_qiskit.readout.recalibration import recalibrated_rows
 from qelm_qiskit.readout.span import Span
 from qelm_qiskit.support.checks import Array, check_entries, check_real_array, describe, warn
+from qelm_qiskit.support.deferred import Deferred
 
 
 class Core(NamedTuple):
@@ -61,7 +62,6 @@ class Readout(Predictor):
         target_names: A name for each target.
         training_labels: The true values of the training rows. With calibration rows these are
             the values without noise, or NaN where the states are unknown.
-        held_out_predictions: Each training row's prediction from a fit that left it out.
         alpha: The ridge penalty, where the readout is plain ridge.
         diagnostics: The conditioning of the training data.
         warnings: The reasons, if any, that a target could not be learned.
@@ -74,13 +74,13 @@ class Readout(Predictor):
     description: str
     target_names: tuple[str, ...]
     training_labels: Array
-    held_out_predictions: Array
     alpha: Array | None
     diagnostics: Diagnostics
     warnings: tuple[str, ...]
     injections: int
     outcomes: tuple[str, ...] | None
     provenance: Provenance | None
+    _held_out: Deferred
     _core: Core
 
     @property
@@ -97,6 +97,14 @@ class Readout(Predictor):
     def calibrated(self) -> bool:
         """Whether it was fitted to calibration rows, and not to the data's own."""
         return self._core.calibrated
+
+    @property
+    def held_out_predictions(self) -> Array:
+        """Each training row's prediction from a fit that left it out.
+
+        Where that takes further fits, they are made on first use.
+        """
+        return self._held_out.value
 
     @property
     def held_out_mse(self) -> Any:
@@ -136,13 +144,15 @@ class Readout(Predictor):
         self, data: Any, shots: Any, with_errors: bool
     ) -> tuple[Array, Iterator[RowErrors]]:
         rows, valid = self._rows(data, shots, with_errors)
-        errors = map(RowErrors.from_covariance, rows.covariances() if with_errors else ())
-        return np.where(valid[:, None], rows.values(), np.nan), errors
+        values, covariances = rows.with_covariances() if with_errors else (rows.values(), ())
+        values[~valid] = np.nan
+        return values, map(RowErrors.from_covariance, covariances)
 
     def _variances(self, data: Any, shots: Any) -> tuple[Array, Array]:
         rows, valid = self._rows(data, shots, True)
-        both = np.where(valid[:, None], [rows.values(), rows.variances()], np.nan)
-        return both[0, :, : len(self.target_names)], both[1, :, : len(self.target_names)]
+        values, variances = rows.with_variances()
+        values[~valid] = variances[~valid] = np.nan
+        return values[:, : len(self.target_names)], variances[:, : len(self.target_names)]
 
     def _rows(self, data: Dataset | Array, shots: Any, with_errors: bool) -> tuple[Rows, Array]:
         """Return checked rows under the weights that suit them, and which of them to trust."""

@@ -1,13 +1,15 @@
 """Training a readout."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.quantum.columns import MAX_RECONSTRUCTED_QUBITS, linked_values
+from qelm_qiskit.quantum.columns import MAX_RECONSTRUCTED_QUBITS, Link, linked_values
 from qelm_qiskit.quantum.targets import TargetLike
 from qelm_qiskit.readout import methods
 from qelm_qiskit.readout.arrays.training import train_array
@@ -28,6 +30,7 @@ from qelm_qiskit.support.checks import (
     read_only,
     warn,
 )
+from qelm_qiskit.support.deferred import Deferred
 
 METHODS = ("auto", "bayes", "unbiased", "ridge", "truncated", "pinv")
 
@@ -97,7 +100,7 @@ def train(
         solver = methods.invert_calibration(method, calibration, polynomials)
         unknown = np.full((len(data), len(goals.degrees)), np.nan)
         labels = unknown if data.states is None else goals.labels(data)
-        predicted = Rows(solver, shots, data.frequencies, data.shots).values()
+        predicted = Deferred(Rows(solver, shots, data.frequencies, data.shots).values)
         fit = methods.Fit(solver, predicted, methods.DESCRIPTIONS[method])
     else:
         check_integer("The number of training rows", len(data), minimum=2)
@@ -115,7 +118,6 @@ def train(
     for message in messages:
         warn(message)
     count = len(goals.names)
-    true, predicted = (linked_values(table, goals.links, count) for table in (labels, fit.held_out))
     shape = () if goals.single else (count,)
     # Methods for states like the training states need those states to show no whole family.
     span = (
@@ -128,14 +130,14 @@ def train(
         method=method,
         description=fit.description,
         target_names=goals.names,
-        training_labels=read_only(true.reshape(-1, *shape)),
-        held_out_predictions=read_only(predicted.reshape(-1, *shape)),
+        training_labels=read_only(_targets(Deferred(labels), goals.links, shape)),
         alpha=None if fit.alpha is None else fit.alpha[:count].reshape(shape),
         diagnostics=diagnose_training(training),
         warnings=tuple(messages),
         injections=data.injections,
         outcomes=data.outcomes,
         provenance=data.provenance,
+        _held_out=Deferred(partial(_targets, fit.held_out, goals.links, shape)),
         _core=Core(
             fit.solver,
             shots,
@@ -147,6 +149,10 @@ def train(
             calibration if calibrated else None,
         ),
     )
+
+
+def _targets(columns: Deferred, links: tuple[Link, ...], shape: tuple[int, ...]) -> Array:
+    return linked_values(columns.value, links, math.prod(shape)).reshape(-1, *shape)
 
 
 def _fit_rows(

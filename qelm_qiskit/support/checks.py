@@ -49,13 +49,12 @@ def describe(value: object) -> str:
 
 def check_integer(name: str, value: Any, minimum: int = 1, maximum: float = math.inf) -> int:
     """Return `value` as an int, if it is a whole number within the bounds."""
+    whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if whole and minimum <= int(value) <= maximum:
+        return int(value)
     needed = f"of at least {minimum}" if maximum == math.inf else f"from {minimum} to {maximum:,}"
-    message = f"{name} must be an integer {needed}, got {describe(value)}."
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise TypeError(message)
-    if not minimum <= int(value) <= maximum:
-        raise ValueError(message)
-    return int(value)
+    error = ValueError if whole else TypeError
+    raise error(f"{name} must be an integer {needed}, got {describe(value)}.")
 
 
 def check_number(name: str, value: Any, minimum: float = 0, maximum: float = math.inf) -> float:
