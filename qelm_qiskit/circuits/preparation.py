@@ -13,10 +13,12 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.transpiler.passes import RemoveResetInZeroState
 
+from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.frozen import FrozenCircuit
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.light_cone import touched_qubits
 from qelm_qiskit.circuits.plain import plain_circuit
+from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.circuits.reduced_states import reduced_states
 from qelm_qiskit.circuits.synthesis import SweptGate, unitary_gates
 from qelm_qiskit.quantum.states import ROUNDING_ERROR, all_pure, count_qubits
@@ -67,6 +69,16 @@ class Preparation:
         states = reduced_states(self.circuit, self.qubits, self.values)
         return None if states is None else read_only(states)
 
+    @cached_property
+    def _digest(self) -> str:
+        """Text that is equal for the same gates and fed qubits, whatever the values."""
+        return f"{circuit_digest(vars(self)['circuit'])}{self.qubits}"
+
+    @cached_property
+    def _qpy(self) -> Array:
+        """The circuit as a file holds it."""
+        return circuit_to_qpy(vars(self)["circuit"])
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -115,7 +127,8 @@ def without_idle_qubits(preparation: Preparation) -> Preparation:
 def _changed(preparation: Preparation, **fields: Any) -> Preparation:
     """Return a copy with other fields, which need no checks."""
     changed = copy.copy(preparation)
-    vars(changed).pop("states", None)
+    for derived in ("states", "_digest", "_qpy"):
+        vars(changed).pop(derived, None)
     vars(changed).update(fields)
     return changed
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import hadamard
+import scipy
 
 from qelm_qiskit.quantum.states import dagger
 from qelm_qiskit.support.checks import Array
@@ -171,7 +171,7 @@ def _demultiplex(if_zero: Array, if_one: Array) -> tuple[Array, Array, Array]:
 def _multiplexed_rz(angles: Array, controls: Sequence[int], target: int) -> list[SweptGate]:
     size = angles.shape[1]
     gray = [step ^ (step >> 1) for step in range(size)]
-    spectrum = angles @ hadamard(size) / size
+    spectrum = angles @ scipy.linalg.hadamard(size) / size
     gates = []
     for code, following in zip(gray, gray[1:] + gray[:1], strict=True):
         control = controls[(code ^ following).bit_length() - 1]

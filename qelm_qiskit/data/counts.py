@@ -3,11 +3,9 @@
 import numbers
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qiskit.primitives import BitArray, PrimitiveResult, SamplerPubResult
-from qiskit.result import Result
 
 from qelm_qiskit.data.provenance import SHUFFLED_MARK
 from qelm_qiskit.support.checks import (
@@ -16,11 +14,14 @@ from qelm_qiskit.support.checks import (
     check_integer,
     check_size,
     describe,
+    is_qiskit,
     read_only,
     row_chunks,
 )
 
-_KINDS = BitArray | Mapping | PrimitiveResult | SamplerPubResult | Result
+if TYPE_CHECKING:
+    from qiskit.primitives import BitArray
+
 _BINARY = re.compile("(?:0b)?([01]+)")
 _HEXADECIMAL = re.compile("0x[0-9a-f]+")
 
@@ -41,7 +42,7 @@ def empty_counts(rows: int, num_bits: int, dtype: type = np.int64) -> Array:
     return np.zeros((rows, 2**num_bits), dtype=dtype)
 
 
-def count_bits(bits: BitArray) -> Array:
+def count_bits(bits: "BitArray") -> Array:
     """Count the shots of a `BitArray`, with one row for each of its parameter sets."""
     packed = bits.array.reshape(bits.size, bits.num_shots, bits.array.shape[-1])
     counts = empty_counts(len(packed), bits.num_bits)
@@ -61,18 +62,23 @@ def count_bits(bits: BitArray) -> Array:
 def is_qiskit_counts(results: Any) -> bool:
     """Return whether `results` is something that `counts_matrix` takes."""
     first = results[0] if isinstance(results, list | tuple) and results else results
-    return isinstance(first, _KINDS)
+    return _is_one_result(first)
+
+
+def _is_one_result(value: Any) -> bool:
+    kinds = "BitArray", "PrimitiveResult", "SamplerPubResult", "Result"
+    return isinstance(value, Mapping) or is_qiskit(value, *kinds)
 
 
 def counts_matrix(results: Any, num_bits: int | None = None) -> Array:
     """Convert a job's result, a `BitArray` or a count dictionary, or a list of one of those."""
-    if isinstance(results, _KINDS):
+    if _is_one_result(results):
         results = [results]
     if isinstance(results, Sequence) and results:
         results = [part for result in results for part in _parts(result)]
         if all(isinstance(item, Mapping) for item in results):
             return _count_dictionaries(results, num_bits)
-        if all(isinstance(item, BitArray) for item in results):
+        if all(is_qiskit(item, "BitArray") for item in results):
             _common_width({item.num_bits for item in results}, num_bits)
             tables = [count_bits(item) for item in results]
             return read_only(tables[0] if len(tables) == 1 else np.concatenate(tables))
@@ -84,11 +90,11 @@ def counts_matrix(results: Any, num_bits: int | None = None) -> Array:
 
 def _parts(result: Any) -> list[Any]:
     """Return the `BitArray`s or count dictionaries in a job's result."""
-    if isinstance(result, Result):
+    if is_qiskit(result, "Result"):
         return [result.get_counts(index) for index in range(len(result.results))]
-    if isinstance(result, PrimitiveResult):
+    if is_qiskit(result, "PrimitiveResult"):
         return [part for pub in result for part in _parts(pub)]
-    if not isinstance(result, SamplerPubResult):
+    if not is_qiskit(result, "SamplerPubResult"):
         return [result]
     if SHUFFLED_MARK in str(result.metadata.get("circuit_metadata")):
         raise ValueError("These rows were shuffled by submit. Use collect on that run's folder.")

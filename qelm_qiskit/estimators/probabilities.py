@@ -32,19 +32,36 @@ class ProbabilityMap:
         without a mistake do not give certainty.
         """
         sizes = np.bincount(classes)
-        own = sizes[classes, None]
-        targets = (1 + own * np.eye(len(sizes))[classes]) / (own + len(sizes))
+        own = sizes[classes]
+        targets = (1 + own * (np.arange(len(sizes))[:, None] == classes)) / (own + len(sizes))
+        chances = _chances(scores)
 
-        def loss(logarithms: Array) -> float:
-            return -np.sum(targets * cls(*np.exp(logarithms)).logarithms(scores)) / len(targets)
+        def loss_and_gradient(logarithms: Array) -> tuple[float, Array]:
+            width, power = np.exp(logarithms)
+            scaled = chances / width
+            logits, slopes = _log_softplus(scaled)
+            found = log_softmax(power * logits, axis=0)
+            pull = power * (np.exp(found) - targets)
+            gradient = np.array([-np.vdot(pull, slopes * scaled), np.vdot(pull, logits)])
+            return -np.vdot(targets, found) / len(classes), gradient / len(classes)
 
-        return cls(*np.exp(minimize(loss, [0, 0], bounds=[_LOG_BOUNDS] * 2).x).tolist())
+        best = minimize(loss_and_gradient, [0, 0], jac=True, bounds=[_LOG_BOUNDS] * 2)
+        return cls(*np.exp(best.x).tolist())
 
     def logarithms(self, scores: Array) -> Array:
-        """Return the log probabilities. Of two classes, the first has the opposite score."""
-        scores = scores.reshape(len(scores), -1)
-        if scores.shape[1] == 1:
-            scores = np.hstack([-scores, scores])
-        scaled = (scores + 1) / (2 * self.width)
-        kept = scaled.clip(-30)  # Below this the softplus is an exponential, which would underflow.
-        return log_softmax(self.power * (np.log(np.logaddexp(0, kept)) + scaled - kept), axis=1)
+        """Return the log probabilities `(rows, classes)`."""
+        return log_softmax(self.power * _log_softplus(_chances(scores) / self.width)[0], axis=0).T
+
+
+def _chances(scores: Array) -> Array:
+    """Return q as `(classes, rows)`. Of two classes, the first has the opposite score."""
+    scores = scores.reshape(len(scores), -1).T
+    both = np.vstack([-scores, scores]) if len(scores) == 1 else np.ascontiguousarray(scores)
+    return (both + 1) / 2
+
+
+def _log_softplus(values: Array) -> tuple[Array, Array]:
+    """Return `log(log(1 + exp(values)))` and its derivative."""
+    kept = values.clip(-30)  # Below this the softplus is an exponential, which would underflow.
+    softplus = np.logaddexp(0, kept)
+    return np.log(softplus) + values - kept, np.exp(kept - softplus) / softplus

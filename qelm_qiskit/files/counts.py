@@ -13,7 +13,6 @@ from qelm_qiskit.data.array_dataset import ArrayDataset
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.frames.options import FrameOptions, check_names, find_name
 from qelm_qiskit.data.frames.outcomes import numbered, own_names
-from qelm_qiskit.files.results.documents import read_result
 from qelm_qiskit.quantum.states import StatesLike
 from qelm_qiskit.support.checks import check_entries, describe
 
@@ -100,11 +99,14 @@ def read_dataset(
     """Do what `read_counts` does, but pass over `labels` that the file does not have."""
     options, suffix = FrameOptions(**keywords), path.suffix.lower()
     registers = None if register is None else check_names("register", register)
+    # Only results need Qiskit and only tables need pandas, and both are slow to import.
     if suffix == ".npz" or _is_archive(path):
         data = _load_saved(path, options, keywords | {"sheet": sheet})
     elif suffix in (".json", ".zip"):
+        from qelm_qiskit.files.results.documents import read_result
+
         data = read_result(path, options, registers, encoding)
-    else:  # Only tables need pandas, which is slow to import.
+    else:
         from qelm_qiskit.data.frames.layouts import needed_header
         from qelm_qiskit.files.tables.frame import read_frame
         from qelm_qiskit.files.tables.header import counts_header

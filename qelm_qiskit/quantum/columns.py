@@ -7,12 +7,11 @@ from math import factorial
 from typing import Any, NamedTuple
 
 import numpy as np
-from qiskit import quantum_info
 
 from qelm_qiskit.quantum.entanglement import concurrence, negativity
 from qelm_qiskit.quantum.locality import localise
 from qelm_qiskit.quantum.polynomials import pauli_coordinates, pauli_operators
-from qelm_qiskit.quantum.states import dagger, nearest_states
+from qelm_qiskit.quantum.states import count_qubits, dagger, nearest_states, reduce_states
 from qelm_qiskit.quantum.targets import (
     Subsystem,
     evaluate_target,
@@ -24,18 +23,14 @@ from qelm_qiskit.quantum.targets import (
 from qelm_qiskit.support.checks import Array
 
 MAX_RECONSTRUCTED_QUBITS = 4
-# The functions that a file can name.
-NAMED_FUNCTIONS = {
+_OWN_FUNCTIONS = {
     "none": None,
     "purity": purity,
     "renyi_entropy": renyi_entropy,
     "concurrence": concurrence,
     "negativity": negativity,
-    **{
-        f"qiskit.{name}": getattr(quantum_info, name)
-        for name in ("concurrence", "entanglement_of_formation", "entropy", "mutual_information")
-    },
 }
+_QISKIT_FUNCTIONS = ("concurrence", "entanglement_of_formation", "entropy", "mutual_information")
 _MIN_DRAWS = 200
 _SIGNS = np.array([1, 1, -1])  # Of the entropies of A, B and both.
 
@@ -79,6 +74,14 @@ class RowErrors(NamedTuple):
         matrix = (self.shared @ self.shared.T).astype(float)
         np.fill_diagonal(matrix, self.variances)
         return matrix
+
+
+def named_functions() -> dict[str, Any]:
+    """Return the functions that a file can name as those of its links."""
+    from qiskit import quantum_info
+
+    theirs = {f"qiskit.{name}": getattr(quantum_info, name) for name in _QISKIT_FUNCTIONS}
+    return _OWN_FUNCTIONS | theirs
 
 
 def pauli_columns(target: Any, num_qubits: int) -> list[Subsystem] | None:
@@ -204,8 +207,7 @@ def _above(floor: float, matrices: Array) -> Array:
 
 
 def _product_of_qubits(state: Array) -> Array:
-    qubits = range(len(state).bit_length() - 1)
-    parts = [quantum_info.partial_trace(state, [*{*qubits} - {q}]).data for q in qubits]
+    parts = [reduce_states(state[None], [qubit])[0] for qubit in range(count_qubits(state))]
     return reduce(np.kron, reversed(parts))
 
 

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qiskit.quantum_info import Pauli, PauliList, SparseObservable, SparsePauliOp
 
 from qelm_qiskit.quantum.states import StatesLike
 from qelm_qiskit.quantum.targets import (
@@ -17,7 +16,10 @@ from qelm_qiskit.quantum.targets import (
     is_labels,
     observable,
 )
-from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.checks import Array, is_qiskit
+
+if TYPE_CHECKING:
+    from qiskit.quantum_info import SparsePauliOp
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +27,7 @@ class PauliSum:
     """A Hermitian observable that stays a list of terms, since its matrix may be too large."""
 
     name: str
-    terms: SparsePauliOp
+    terms: "SparsePauliOp"
 
     def __post_init__(self) -> None:
         coefficients = self.terms.coeffs
@@ -51,7 +53,8 @@ def is_list(target: Any) -> bool:
     """Return whether a target lists others."""
     if isinstance(target, Subsystem):
         return is_list(target.target)
-    return isinstance(target, list | tuple | PauliList) and not is_labels(target)
+    listing = isinstance(target, list | tuple) or is_qiskit(target, "PauliList")
+    return listing and not is_labels(target)
 
 
 def flatten(target: Any) -> list[Any]:
@@ -65,8 +68,10 @@ def flatten(target: Any) -> list[Any]:
     return [part for item in target for part in flatten(item)]
 
 
-def pauli_sum(target: Any) -> SparsePauliOp | None:
+def pauli_sum(target: Any) -> "SparsePauliOp | None":
     """Return a target that is given by its Pauli terms as their sum, and any other as None."""
+    from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
+
     if isinstance(target, PauliSum):
         return target.terms
     if isinstance(target, SparseObservable):
@@ -88,6 +93,8 @@ def localise(target: Any, num_qubits: int) -> Subsystem:
 
 
 def _localise_single(target: Any, num_qubits: int) -> Subsystem:
+    from qiskit.quantum_info import Pauli, PauliList, SparsePauliOp
+
     if (terms := pauli_sum(target)) is None:
         function = target if is_function(target) else observable(target)
         if isinstance(function, PowerTrace):

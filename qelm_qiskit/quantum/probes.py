@@ -3,7 +3,6 @@
 from functools import lru_cache
 
 import numpy as np
-from qiskit.quantum_info import Pauli
 
 from qelm_qiskit.quantum.polynomials import pauli_coordinates, pauli_operators
 from qelm_qiskit.quantum.states import dagger, random_states
@@ -42,10 +41,14 @@ def _trend_fit(num_qubits: int) -> Array:
 
 def _random_stabilizer_states(num_qubits: int, rng: np.random.Generator) -> Array:
     """Walk from zero by quarter turns about Pauli axes, starting afresh now and then."""
-    kets = np.zeros((_EACH_FAMILY, 2**num_qubits, 1), dtype=complex)
+    dimension, length = 2**num_qubits, 2 * num_qubits + 2
+    steps = np.flatnonzero(np.arange(_EACH_FAMILY) % length)
+    z, x = rng.random((len(steps), 2, num_qubits)).swapaxes(0, 1) < 0.5
+    coordinates = np.zeros((_EACH_FAMILY, dimension**2))
+    coordinates[steps, np.where(z, 3 - x, x) @ 4 ** np.arange(num_qubits)] = np.sqrt(dimension)
+    turns = (np.eye(dimension) + 1j * pauli_operators(coordinates)) / np.sqrt(2)
+    kets = np.zeros((_EACH_FAMILY, dimension, 1), dtype=complex)
     kets[:, 0] = 1
-    for step in range(_EACH_FAMILY):
-        if step % (2 * num_qubits + 2):
-            turn = Pauli(tuple(rng.random((2, num_qubits)) < 0.5)).to_matrix()
-            kets[step] = (kets[step - 1] + 1j * turn @ kets[step - 1]) / np.sqrt(2)
+    for step in steps:
+        kets[step] = turns[step] @ kets[step - 1]
     return kets @ dagger(kets)

@@ -1,11 +1,9 @@
 """Batches of density matrices: random ones, the stabiliser states, and conversion."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
-from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import DensityMatrix, Statevector, pauli_basis
 
 from qelm_qiskit.support.checks import (
     Array,
@@ -15,11 +13,15 @@ from qelm_qiskit.support.checks import (
     check_integer,
     check_size,
     describe,
+    is_qiskit,
     make_rng,
     row_chunks,
 )
 
-StatesLike: TypeAlias = Array | Sequence[Any] | Statevector | DensityMatrix | str
+if TYPE_CHECKING:
+    from qiskit.quantum_info import DensityMatrix, Statevector
+
+StatesLike: TypeAlias = Union[Array, Sequence[Any], "Statevector", "DensityMatrix", str]
 
 STATE_KINDS = ("mixed", "pure", "product", "varied")
 MAX_STATE_QUBITS = 12
@@ -91,6 +93,8 @@ def stabilizer_states(num_qubits: int = 1) -> Array:
     Returns:
         A complex array of shape `(count, d, d)`.
     """
+    from qiskit.quantum_info import DensityMatrix, pauli_basis
+
     num_qubits = check_integer("num_qubits", num_qubits, maximum=3)
     dimension = 2**num_qubits
     # Quarter turns about Pauli axes generate the Clifford group.
@@ -119,10 +123,10 @@ def as_states(states: StatesLike, *, num_qubits: int | None = None, name: str = 
     Returns:
         A complex array of shape `(n, d, d)`.
     """
-    if isinstance(states, str | Statevector | DensityMatrix):
+    if _is_one_state(states):
         states = [states]
     if isinstance(states, list | tuple) and any(
-        isinstance(item, str | Statevector | DensityMatrix | np.ndarray) for item in states
+        isinstance(item, np.ndarray) or _is_one_state(item) for item in states
     ):
         batch = _stack([_item(item, name) for item in states], name)
     else:
@@ -195,6 +199,10 @@ def check_batch_size(count: int, dimension: int) -> None:
     )
 
 
+def _is_one_state(value: Any) -> bool:
+    return isinstance(value, str) or is_qiskit(value, "Statevector", "DensityMatrix")
+
+
 def _complex_array(value: Any, name: str) -> Array:
     try:
         array = np.asarray(value)
@@ -211,6 +219,9 @@ def _complex_array(value: Any, name: str) -> Array:
 def _item(state: Any, name: str) -> Array:
     if not isinstance(state, str):
         return _complex_array(state, name)
+    from qiskit.exceptions import QiskitError
+    from qiskit.quantum_info import Statevector
+
     needed = f"A label in {name} must be 1 to {MAX_STATE_QUBITS} of the characters 01+-rl"
     if not 1 <= len(state) <= MAX_STATE_QUBITS:
         raise ValueError(f"{needed}, got {describe(state)}.")
@@ -250,13 +261,14 @@ def _physical(batch: Array, name: str) -> Array:
     """Refuse what is not a state, and mend the errors of rounded input."""
 
     def within_rounding(errors: Array, needed: str, fault: str) -> bool:
-        row = int(np.argmax(errors))
-        if errors[row] > _TYPING_ERROR:
-            raise ValueError(f"{name} must be {needed}, but row {row} {fault} {errors[row]:.3g}.")
-        return bool(errors[row] <= ROUNDING_ERROR)
+        if (worst := errors.max()) > _TYPING_ERROR:
+            row = np.unravel_index(errors.argmax(), errors.shape)[0]
+            raise ValueError(f"{name} must be {needed}, but row {row} {fault} {worst:.3g}.")
+        return bool(worst <= ROUNDING_ERROR)
 
-    asymmetry = np.abs(batch - dagger(batch)).max(axis=(1, 2))
-    hermitian = within_rounding(asymmetry, "Hermitian", "differs from its adjoint by")
+    hermitian = within_rounding(
+        np.abs(batch - dagger(batch)), "Hermitian", "differs from its adjoint by"
+    )
     excess = np.abs(np.einsum("nii->n", batch) - 1)
     normalised = within_rounding(excess, "normalised", "has a trace that differs from 1 by")
     try:

@@ -8,20 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import (
-    DensityMatrix,
-    Operator,
-    Pauli,
-    PauliList,
-    SparseObservable,
-    SparsePauliOp,
-)
-from qiskit.quantum_info.operators.base_operator import BaseOperator
 
 from qelm_qiskit.quantum.states import (
     MAX_STATE_QUBITS,
@@ -34,9 +24,19 @@ from qelm_qiskit.quantum.states import (
     reduce_states,
     state_factors,
 )
-from qelm_qiskit.support.checks import Array, check_integer, check_real_array, describe, read_only
+from qelm_qiskit.support.checks import (
+    Array,
+    check_integer,
+    check_real_array,
+    describe,
+    is_qiskit,
+    read_only,
+)
 
-TargetLike: TypeAlias = Callable[[Array], Any] | BaseOperator | str | Sequence[Any] | Array
+if TYPE_CHECKING:
+    from qiskit.quantum_info.operators.base_operator import BaseOperator
+
+TargetLike: TypeAlias = Union[Callable[[Array], Any], "BaseOperator", str, Sequence[Any], Array]
 
 # A part of a target below this share of its spread would take about 1e10 shots to notice.
 NEGLIGIBLE = 1e-5
@@ -138,7 +138,7 @@ def observable(operator: Any) -> PowerTrace:
 def power_trace(operator: Any, power: int) -> PowerTrace:
     """Return the target `Tr(O rho^power)`. Learning it takes up to `power` injections."""
     power = check_integer("power", power)
-    label = str(operator) if isinstance(operator, str | Pauli) else "O"
+    label = str(operator) if isinstance(operator, str) or is_qiskit(operator, "Pauli") else "O"
     name = label if power == 1 else f"Tr({label} rho^{power})"
     return PowerTrace(name, _hermitian_matrix(operator), power)
 
@@ -186,7 +186,7 @@ def is_labels(target: Any) -> bool:
         return bool(target) and all(
             isinstance(part, numbers.Number) or is_labels(part) for part in (target[0], target[-1])
         )
-    return hasattr(target, "__array__") and not isinstance(target, BaseOperator)
+    return hasattr(target, "__array__") and not is_qiskit(target, "BaseOperator")
 
 
 def target_values(target: TargetLike, states: StatesLike) -> Array:
@@ -208,7 +208,7 @@ def evaluate_target(target: Any, states: Array | None, rows: int) -> tuple[Array
         given = getattr(target, "columns", [getattr(target, "name", None)])
         names = [str(name) for name in given if name is not None]
         return values, tuple(names or _column_names("target", values))
-    if isinstance(target, list | tuple | PauliList):
+    if isinstance(target, list | tuple) or is_qiskit(target, "PauliList"):
         if not len(target):
             raise ValueError("target must list at least one target, got an empty list.")
         parts = [evaluate_target(part, states, rows) for part in target]
@@ -242,6 +242,8 @@ def unique_names(names: Sequence[str]) -> tuple[str, ...]:
 
 def _call(function: Callable[[Any], Any], states: Array) -> Any:
     """Call a function of a batch, or else of one `DensityMatrix`, as Qiskit's own are."""
+    from qiskit.exceptions import QiskitError
+    from qiskit.quantum_info import DensityMatrix
 
     def one_by_one() -> Array:
         return np.array([function(DensityMatrix(state)) for state in states])
@@ -301,7 +303,7 @@ def known_degrees(target: Any, num_qubits: int) -> Array | None:
 def is_function(target: Any) -> bool:
     """Return whether a target is a function of states, and not an operator."""
     # Qiskit's operators are callable too.
-    return callable(target) and not isinstance(target, BaseOperator)
+    return callable(target) and not is_qiskit(target, "BaseOperator")
 
 
 def check_target_size(num_qubits: int) -> None:
@@ -330,6 +332,10 @@ def _checked_values(name: str, values: Any, rows: int) -> Array:
 
 
 def _hermitian_matrix(operator: Any) -> Array:
+    from qiskit.exceptions import QiskitError
+    from qiskit.quantum_info import Operator, Pauli, SparseObservable, SparsePauliOp
+    from qiskit.quantum_info.operators.base_operator import BaseOperator
+
     needed = (
         "target must be a function of states, a Pauli label such as 'XZ', a Qiskit operator, "
         f"a list of those or an array of labels, got {describe(operator)}."

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import special
+import scipy
 
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.targets import NEGLIGIBLE
@@ -177,9 +177,9 @@ def _lacks(
 def _unrelated(training: TrainingSet, labels: Array) -> Array:
     """Return which labels the states explain no better than they would shuffled ones."""
     features, centred = training.features, labels - labels.mean(axis=0)
-    if features is None or 2 * special.chdtri(features.shape[1], 0.01) > len(labels):
+    if features is None or 2 * scipy.special.chdtri(features.shape[1], 0.01) > len(labels):
         return np.zeros(labels.shape[1], dtype=bool)
-    chance = special.chdtri(features.shape[1], 0.01) * centred.var(axis=0)
+    chance = scipy.special.chdtri(features.shape[1], 0.01) * centred.var(axis=0)
     return ((features.T @ centred) ** 2).sum(axis=0) < chance
 
 

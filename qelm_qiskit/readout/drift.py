@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from qelm_qiskit.readout.solvers import decompose
 from qelm_qiskit.readout.training_set import TrainingSet
@@ -85,7 +85,7 @@ class CountsModel:
         for count, ratio in ((len(ratios), ratios.mean()), (1, ratios.max() / 2)):
             freedom = count * self.freedom
             chance = _FALSE_ALARM_RATE * count / len(ratios)
-            if ratio > _OFF_SPAN_MARGIN * special.chdtri(freedom, chance) / freedom:
+            if ratio > _OFF_SPAN_MARGIN * scipy.special.chdtri(freedom, chance) / freedom:
                 times = ratios.max() ** 0.5
                 return f"they lie up to {times:.3g} times further off than noise explains"
         if radii.max() > _IN_SPAN_MARGIN * max(self.reach, 4):

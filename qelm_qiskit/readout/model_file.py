@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scipy import sparse
+import scipy
 
 from qelm_qiskit.data.archive import PathLike, read_archive, write_archive
 from qelm_qiskit.data.migrations import readout_from_version_1
 from qelm_qiskit.data.provenance import Provenance
-from qelm_qiskit.quantum.columns import NAMED_FUNCTIONS, Link
+from qelm_qiskit.quantum.columns import Link, named_functions
 from qelm_qiskit.readout.arrays.product_readout import ArrayReadout
 from qelm_qiskit.readout.diagnostics import Diagnostics
 from qelm_qiskit.readout.drift import CountsModel
@@ -37,7 +37,8 @@ _SPARSE_ENTRIES = ("data", "indices", "indptr")
 
 def write_readout(readout: Predictor, path: PathLike) -> None:
     """Write a readout. A function that a file cannot name gives way to its linear estimate."""
-    names = {id(function): name for name, function in NAMED_FUNCTIONS.items()}
+    functions = named_functions() if readout._links else {}
+    names = {id(function): name for name, function in functions.items()}
     links = [
         (a, b, names[id(function)]) for a, b, function in readout._links if id(function) in names
     ]
@@ -100,14 +101,14 @@ def read_readout(path: PathLike) -> Readout | ArrayReadout:
         if header["version"] == 1:
             header, arrays = readout_from_version_1(header, arrays)
         names = tuple(header["target_names"])
-        links = tuple(Link(tuple(a), tuple(b), NAMED_FUNCTIONS[f]) for a, b, f in header["links"])
+        links = tuple(Link(tuple(a), tuple(b), named_functions()[f]) for a, b, f in header["links"])
         if "terms" in header:
             terms = tuple(tuple(map(tuple, term)) for term in header["terms"])
             constants, entries = (
                 arrays["constants"],
                 [arrays[f"mix.{n}"].copy() for n in _SPARSE_ENTRIES],
             )
-            mix = sparse.csr_array(tuple(entries), (len(constants), len(terms)))
+            mix = scipy.sparse.csr_array(tuple(entries), (len(constants), len(terms)))
             mix.check_format()
             known = names, tuple(header["tapped"]), arrays["held_out_mse"], header["single"]
             return ArrayReadout(*known, terms, mix, constants, arrays["floors"], links)

@@ -10,7 +10,6 @@ import numpy as np
 from qelm_qiskit.circuits.array_experiment import ArrayExperiment
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.calibration import CalibrationExperiment
-from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.data.array_setup import ArraySetup
 from qelm_qiskit.data.counts import check_counts_size
@@ -132,7 +131,7 @@ class Arrangement:
         )
 
     def _preparation_record(self) -> PreparationRecord:
-        shapes = {f"{circuit_digest(own.circuit)}{own.qubits}" for own in self.request.preparations}
+        shapes = {own._digest for own in self.request.preparations}
         placements = self.placements[: len(self.inputs)]
         errors = [np.mean([copy.preparation_error for copy in p.copies]) for p in placements]
         return PreparationRecord(

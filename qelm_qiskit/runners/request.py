@@ -11,7 +11,6 @@ import numpy as np
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.experiment import AnyReservoir, Inputs, experiments_for
 from qelm_qiskit.circuits.preparation import MAX_SYNTHESISED_QUBITS, Preparation
-from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
 from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS
 from qelm_qiskit.data.counts import check_counts_size
 from qelm_qiskit.data.recipe import Recipe, Source
@@ -114,9 +113,7 @@ class Request:
 
     def recipe(self) -> Recipe:
         """Return the circuits and values, as a dataset keeps them."""
-        sources = tuple(
-            Source(circuit_to_qpy(own.circuit), own.qubits, own.values) for own in self.preparations
-        )
+        sources = tuple(Source(own._qpy, own.qubits, own.values) for own in self.preparations)
         if isinstance(self.reservoir, ReservoirArray):
             description, circuits = self.reservoir._encoded
             return Recipe(circuits, sources, array=description)

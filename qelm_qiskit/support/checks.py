@@ -90,6 +90,17 @@ def check_type(name: str, value: Any, kind: type[_T]) -> _T:
     return value
 
 
+def is_qiskit(value: object, *classes: str) -> bool:
+    """Return whether a value is of one of Qiskit's classes, given by name.
+
+    Importing Qiskit takes longer than analysing a table of counts, which needs none of it.
+    """
+    return any(
+        kind.__name__ in classes and kind.__module__.startswith("qiskit.")
+        for kind in type(value).__mro__
+    )
+
+
 def check_real_array(name: str, value: Any) -> Array:
     """Return `value` as an array of finite integers or floats."""
     needed = f"{name} must be a rectangular array of real numbers"

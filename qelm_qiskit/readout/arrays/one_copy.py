@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from qelm_qiskit.readout.arrays.blocks import SWAP
 from qelm_qiskit.readout.arrays.products import Means
@@ -33,7 +33,7 @@ class OneCopy:
         counts = [*map(len, needed)]
         starts = np.cumsum([0, *counts])
         columns = [place[pauli] for own in needed for pauli in own]
-        self.uses = sparse.csr_array((self._shares.repeat(counts), columns, starts))
+        self.uses = scipy.sparse.csr_array((self._shares.repeat(counts), columns, starts))
 
     def means(self, paulis: Means) -> Means:
         """Return the terms' estimates from those of `self.paulis`."""

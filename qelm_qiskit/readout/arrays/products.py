@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from qelm_qiskit.readout.arrays.blocks import SWAP, Factor, TrainedBlock
 from qelm_qiskit.readout.linear import EXTRA_SHOTS
@@ -68,7 +68,7 @@ class ProductEstimator:
         place = {factor: index for index, factor in enumerate(self._factors)}
         self._products = [[place[factor] for factor in product] for product in products]
         starts = np.cumsum([0, *map(len, products)])
-        self._uses = sparse.csr_array(
+        self._uses = scipy.sparse.csr_array(
             (np.ones(starts[-1]), np.concatenate(self._products), starts),
             (len(products), len(place)),
         )

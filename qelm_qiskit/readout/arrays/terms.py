@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from qiskit.quantum_info import SparsePauliOp, pauli_basis
-from scipy import sparse
+import scipy
 
 from qelm_qiskit.data.calibration import MAX_CALIBRATED_QUBITS
 from qelm_qiskit.quantum.columns import MAX_RECONSTRUCTED_QUBITS, Link
@@ -38,6 +37,8 @@ class Expansion:
     @classmethod
     def of(cls, targets: Iterable[Subsystem], swaps: bool) -> "Expansion":
         """Expand single targets. Without `swaps`, a purity needs all Paulis of its qubits."""
+        from qiskit.quantum_info import SparsePauliOp, pauli_basis
+
         found, waiting = cls(), list[tuple[tuple[int, ...], list[Term], Any]]()
         for target in targets:
             function, qubits, own = target.target, target.qubits, (len(found.names),)
@@ -84,7 +85,7 @@ class Expansion:
             if t
         ]
         values, rows, columns = np.array(entries).reshape(-1, 3).T
-        mix = sparse.csr_array(
+        mix = scipy.sparse.csr_array(
             (values, (rows.astype(int), columns.astype(int))), (len(self.columns), len(terms))
         )
         return terms, mix, np.array([column.get((), 0.0) for column in self.columns])
@@ -111,7 +112,7 @@ def needs_swaps(target: Subsystem) -> bool:
     )
 
 
-def _pauli_terms(operator: SparsePauliOp, qubits: tuple[int, ...]) -> dict[Term, float]:
+def _pauli_terms(operator: Any, qubits: tuple[int, ...]) -> dict[Term, float]:
     paulis, terms = operator.paulis, dict[Term, float]()
     for letters, value in zip(
         (paulis.x ^ 3 * paulis.z).tolist(), operator.coeffs.real.tolist(), strict=True
