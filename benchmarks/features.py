@@ -183,6 +183,12 @@ for method in ("auto", "bayes", "unbiased", "ridge", "truncated", "pinv"):
 feature("train, auto, 12 measured bits", 50, "RidgeCV")(partial(training, "auto", 10))
 
 
+@feature("train, auto, with its held-out error", 300, "RidgeCV")
+def _(rows):
+    ours, peer = training("auto", 4, rows)
+    return lambda: ours().held_out_mse, peer
+
+
 @feature("predict with error bars", 1000, "Ridge.predict, no error bars")
 def _(rows):
     data = dataset(300 + rows)

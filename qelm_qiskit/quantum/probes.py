@@ -12,16 +12,20 @@ _EACH_FAMILY = 300
 
 
 @lru_cache(maxsize=4)
-def probe_states(num_qubits: int) -> Array:
-    """Return a fixed set of states: every rank and purity, products, and stabiliser states."""
+def probe_states(num_qubits: int) -> tuple[Array, Array]:
+    """Return a fixed set of states, and how often each was drawn.
+
+    They are of every rank and purity, products, and stabiliser states, of which there are few.
+    """
     rng, dimension = np.random.default_rng(0), 2**num_qubits
     families = [
         random_states(2 * _EACH_FAMILY, num_qubits=num_qubits, kind="varied", seed=rng),
         random_states(_EACH_FAMILY, num_qubits=num_qubits, kind="product", seed=rng),
-        _random_stabilizer_states(num_qubits, rng),
         np.eye(dimension)[None] / dimension,
     ]
-    return read_only(np.concatenate(families))
+    stabilizers, repeats = _random_stabilizer_states(num_qubits, rng)
+    states = np.concatenate([*families, stabilizers])
+    return read_only(states), read_only(np.append(np.ones(len(states) - len(repeats)), repeats))
 
 
 def extreme_states(num_qubits: int, values: Array) -> Array:
@@ -36,11 +40,11 @@ def extreme_states(num_qubits: int, values: Array) -> Array:
 
 @lru_cache(maxsize=4)
 def _trend_fit(num_qubits: int) -> Array:
-    return read_only(np.linalg.pinv(pauli_coordinates(probe_states(num_qubits))))
+    return read_only(np.linalg.pinv(pauli_coordinates(probe_states(num_qubits)[0])))
 
 
-def _random_stabilizer_states(num_qubits: int, rng: np.random.Generator) -> Array:
-    """Walk from zero by quarter turns about Pauli axes, starting afresh now and then."""
+def _random_stabilizer_states(num_qubits: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Return the states, and the visits to each, of short walks from zero by quarter turns."""
     dimension, length = 2**num_qubits, 2 * num_qubits + 2
     steps = np.flatnonzero(np.arange(_EACH_FAMILY) % length)
     z, x = rng.random((len(steps), 2, num_qubits)).swapaxes(0, 1) < 0.5
@@ -51,4 +55,9 @@ def _random_stabilizer_states(num_qubits: int, rng: np.random.Generator) -> Arra
     kets[:, 0] = 1
     for step in steps:
         kets[step] = turns[step] @ kets[step - 1]
-    return kets @ dagger(kets)
+    states = kets @ dagger(kets)
+    # Every entry is a multiple of 1/d, so rounding makes equal states identical.
+    whole = np.rint(states.view(float) * dimension).astype(np.int8)
+    keys = [state.tobytes() for state in whole]
+    _, first, visits = np.unique(keys, return_index=True, return_counts=True)
+    return states[first], visits

@@ -134,7 +134,7 @@ def _fails_when_held_out(fit: Fit, labels: Array, shots: float) -> Array:
     guess = (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
     # An inversion knows its own error, and far below the guess that spares the further fits.
     if isinstance(fit.solver, Inversion) and (
-        (fit.solver.errors(shots).total.mean(axis=1) < guess / 2).all()
+        (fit.solver.errors(shots).total @ fit.solver.shares < guess / 2).all()
     ):
         return np.zeros(len(guess), dtype=bool)
     return _held_out_mse(fit.held_out, labels) > guess

@@ -66,12 +66,17 @@ class Goals:
                 values, own = evaluate_target(part, None, len(data))
                 parts.append((part, np.full(len(own), np.nan)))
                 names += own
+                one_number = values.ndim == 1
                 continue
             part = on_tapped(part, data.tapped) if data.tapped else part
             local = localise(part, size)
             if isinstance(local.target, PauliSum):
                 local = Subsystem(local.target.dense, local.qubits, local.suffix)
-            values, own = evaluate_target(local, sample[:3], len(sample[:3]))
+            if isinstance(local.target, PowerTrace):
+                own, one_number = (local.target.name + local.suffix,), True
+            else:
+                values, own = evaluate_target(local, sample[:3], len(sample[:3]))
+                one_number = values.ndim == 1
             indices = tuple(range(len(names), len(names) + len(own)))
             names += own
             if local.target is renyi_entropy:
@@ -92,7 +97,7 @@ class Goals:
             if local.qubits in paulis:
                 links = [link for link in links if link.targets != indices]
                 links.append(Link(indices, paulis[local.qubits], local.target))
-        single = values.ndim == 1 and not is_list(target)
+        single = one_number and not is_list(target)
         degrees = np.concatenate([degrees for _, degrees in parts])
         return cls(unique_names(names), single, size, degrees, _batches(parts), tuple(links))
 
@@ -120,12 +125,7 @@ class Goals:
         size, unused = self.num_qubits, self.reconstructed
         if not size or size * injections > MAX_CALIBRATED_QUBITS:
             return None
-        vectors = calibration_vectors(size, injections).reshape(-1, size, 3)
-        qubits = np.insert(vectors, 0, 1, axis=2).swapaxes(0, 1) / np.sqrt(2)
-        coordinates = reduce(
-            lambda low, high: (high[..., None] * low[:, None]).reshape(len(low), -1), qubits
-        )
-        copies = pauli_operators(coordinates).reshape(-1, injections, 2**size, 2**size)
+        copies = _calibration_copies(size, injections)
         labels = self._table(len(copies), lambda part: polarise(part, copies), injections)
         return polynomials_from_corners(np.where(unused, 0, labels), size, injections)
 
@@ -138,6 +138,16 @@ class Goals:
             if max_degree is None or self.degrees[columns].max() <= max_degree:
                 table[:, columns] = evaluate(part).reshape(rows, -1)
         return table
+
+
+def _calibration_copies(size: int, injections: int) -> Array:
+    """Return the state of each injection in each calibration row."""
+    vectors = calibration_vectors(size, injections).reshape(-1, size, 3)
+    qubits = np.insert(vectors, 0, 1, axis=2).swapaxes(0, 1) / np.sqrt(2)
+    coordinates = reduce(
+        lambda low, high: (high[..., None] * low[:, None]).reshape(len(low), -1), qubits
+    )
+    return pauli_operators(coordinates).reshape(-1, injections, 2**size, 2**size)
 
 
 def _batches(parts: list[tuple[Any, Array]]) -> tuple[tuple[Any, list[int]], ...]:

@@ -70,6 +70,7 @@ class Inversion:
         method: `"auto"`, `"bayes"` or `"unbiased"`.
         measurement: The measurement.
         probes: The features of each probe, `(probes, features)`.
+        shares: How much each probe counts in a mean over them.
         labels: The true values there, `(targets, probes)`.
         coefficients: The targets' coefficients on the features, `(features, targets)`.
         remainder: Each target's variance that no state explains.
@@ -78,6 +79,7 @@ class Inversion:
     method: str
     measurement: Measurement
     probes: Array
+    shares: Array
     labels: Array
     coefficients: Array
     remainder: Array
@@ -114,19 +116,19 @@ class Inversion:
             labels = self.labels[solved]
             slopes[solved] = fits.best(self.measurement, labels, priors[solved], shots)[0]
         estimates = slopes @ self._fitted.response @ self._fitted.axes.T @ self.probes.T
-        priors = np.where(priors.any(axis=1, keepdims=True), priors, 1 / len(self.probes))
+        priors = np.where(priors.any(axis=1, keepdims=True), priors, self.shares)
         return self._on_outcomes(
             slopes, (priors * (self.labels + other.bias - estimates)).sum(axis=1)[:, None]
         )
 
     def _find_weights(self, shots: float) -> Weights:
         errors, fit = self.errors(shots), self.measurement
-        noise = fit.systematic + self._leverages[0].mean() * fit.fit_noise
-        moments = errors.bias @ errors.bias.T / len(self.probes)
+        noise = fit.systematic + self._leverages[0] @ self.shares * fit.fit_noise
+        moments = errors.bias * self.shares @ errors.bias.T
         correlation = correlation_of(moments + errors.slopes * noise @ errors.slopes.T)
         matrix = self._on_outcomes(errors.slopes, errors.offsets)
         if self.method == "bayes":
-            floors = errors.floor.mean(axis=1)[None]
+            floors = (errors.floor @ self.shares)[None]
             return Weights(matrix, np.zeros_like(floors), floors, correlation)
         estimates = self.labels + errors.bias
         grid = np.linspace(estimates.min(axis=1), estimates.max(axis=1), _GRID_POINTS)
@@ -148,7 +150,7 @@ class Inversion:
 
     def _solve(self, part: slice, shots: float) -> Errors:
         labels, fit = self.labels[part], self.measurement
-        prior = np.full((1, len(self.probes)), 1 / len(self.probes))  # All targets start alike.
+        prior = self.shares[None]  # All targets start alike.
         exact = shots == np.inf and fit.exact
         if self.method == "bayes" and not exact:
             return self._rate(part, self._responses.best(fit, labels, prior, shots), prior, shots)
@@ -243,10 +245,11 @@ class Inversion:
     def _phantom(self) -> tuple[Array, Array]:
         """The part of the duals' bias at each probe that is only noise, and its share."""
         bias = self._signal(self._duals) - self.labels
-        bias -= bias.mean(axis=1, keepdims=True)
-        chance = self._duals[0] ** 2 @ self.measurement.fit_noise * self._leverages[1].mean()
+        bias -= (bias @ self.shares)[:, None]
+        outside = self._leverages[1] @ self.shares
+        chance = self._duals[0] ** 2 @ self.measurement.fit_noise * outside
         features, kept = self._fitted.axes.shape
-        share = noise_share(bias.var(axis=1), chance, features - kept)
+        share = noise_share(bias**2 @ self.shares, chance, features - kept)
         return share[:, None] * bias, share
 
 

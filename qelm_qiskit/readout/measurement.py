@@ -6,14 +6,15 @@ Frequencies are divided by the root of their mean, so N shots give every directi
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from qelm_qiskit.data.calibration import TETRAHEDRON, Calibration
-from qelm_qiskit.quantum.polynomials import monomials_of, symmetrise
+from qelm_qiskit.quantum.polynomials import distinct_products, symmetrise
 from qelm_qiskit.readout.solvers import decompose, positive_eigenpairs
-from qelm_qiskit.support.checks import Array
+from qelm_qiskit.support.checks import Array, read_only
 
 # Residuals count as systematic error once shot noise could not give them by chance.
 _SIGMAS = 4
@@ -97,10 +98,12 @@ def fit_states(
     weights /= weights.sum()
     mean, origin = weights @ frequencies, weights @ features
     scale, root = _scale(mean), np.sqrt(weights)[:, None]
-    signal, centred = (frequencies - mean) * scale * root, (features - origin) * root
+    centred = (features - origin) * root
     spreads, axes = positive_eigenpairs(centred.T @ centred)
     whiten = axes / np.sqrt(spreads)
-    response = (signal.T @ centred) @ whiten
+    # Centred features see nothing of the mean, which spares a centred copy of the frequencies.
+    response = scale[:, None] * ((centred * root).T @ frequencies).T @ whiten
+    variance = (np.einsum("i,ij,ij->j", weights, frequencies, frequencies) - mean**2) @ scale**2
 
     # Shot noise leaves this much unexplained: 1/N in each direction, less what the signal takes.
     size, free = int(np.count_nonzero(scale)) - 1, 1 - (len(spreads) + 1) / rows
@@ -108,7 +111,8 @@ def fit_states(
     power = max(explained - shot_noise * size * len(spreads) / rows, 0)
     expected = free * shot_noise * max(size - power, 0)
     margin = 1 + _SIGMAS * np.sqrt(2 / max(free * rows * size, 1))
-    if free * rows > 1 and (signal**2).sum() - explained > margin * expected + 1e-12:
+    if free * rows > 1 and variance - explained > margin * expected + 1e-12:
+        signal = (frequencies - mean) * scale * root
         residuals = signal - centred @ (whiten @ response.T)
         basis, excess = _systematic_error(signal, residuals, size, free)
         if num_states > len(spreads) + 2:
@@ -156,9 +160,10 @@ def _average_over_corners(table: Array) -> Array:
     return tensor.reshape(table.shape[::-1])
 
 
+@cache
 def monomial_units(num_inputs: int, injections: int) -> Array:
     """Return the factor from each monomial to its product of `(1, sqrt(3) r)`."""
     units: Array = np.ones((1, 1))
     for _ in range(num_inputs):
         units = np.kron(units, np.sqrt([2, 6, 6, 6]))
-    return (monomials_of(units, injections) / monomials_of(np.ones_like(units), injections))[0]
+    return read_only(distinct_products(units.T, injections)[:, 0])

@@ -39,6 +39,14 @@ class Fit(NamedTuple):
     alpha: Array | None = None
 
 
+class _Probes(NamedTuple):
+    """For each probe: its features, how often it counts, and the targets' values or NaN."""
+
+    features: Array
+    counts: Array
+    values: Array
+
+
 def fit_pinv(training: TrainingSet, labels: Array) -> Fit:
     """Use the pseudoinverse (eq. 11)."""
     solution = solve_pinv(training.frequencies, labels, training.state_folds)
@@ -99,34 +107,39 @@ def fit_inversion(method: str, training: TrainingSet, labels: Array, goals: Goal
     assert data.states is not None and training.states_spectrum is not None
     mean, (features, values, axes) = training.states_spectrum
     sample = np.linspace(0, rows - 1, min(rows, _MAX_TRAINING_PROBES), dtype=int)
-    probes, exact = features[sample], np.full((len(sample), labels.shape[1]), np.nan)
-    if goals is not None:
-        states, exact = _probes_within(training, data.states[sample], goals)
-        probes = (monomials(states, data.injections) - mean) @ (axes / values)
-    invert = partial(_invert_rows, method, training, labels, probes, exact)
+    if goals is None:
+        unknown = np.full((len(sample), labels.shape[1]), np.nan)
+        probes = _Probes(features[sample], np.ones(len(sample)), unknown)
+    else:
+        states, counts, exact = _probes_within(training, data.states[sample], goals)
+        at_probes = (monomials(states, data.injections) - mean) @ (axes / values)
+        probes = _Probes(at_probes, counts, exact)
+    invert = partial(_invert_rows, method, training, labels, probes)
     whole = invert(slice(None))
     return Fit(whole, Deferred(partial(_held_out, training, invert, whole)), DESCRIPTIONS[method])
 
 
 def _invert_rows(
-    method: str, training: TrainingSet, labels: Array, probes: Array, exact: Array, kept: Rows
+    method: str, training: TrainingSet, labels: Array, probes: _Probes, kept: Rows
 ) -> Inversion:
-    """Fit some rows, and invert for the values `exact` at probes given by their features."""
+    """Fit the measurement to some rows, and invert it."""
     assert training.features is not None
     data, features, known = training.data, training.features[kept], labels[kept]
     num_states = int(np.count_nonzero(np.bincount(training.groups[kept])))
     measurement, whiten = fit_states(data.frequencies[kept], data.shots[kept], features, num_states)
-    own, at_probes = whiten(features), whiten(probes)
+    own, at_probes = whiten(features), np.asfortranarray(whiten(probes.features))
     centred = own - own.mean(axis=0)
     slopes = np.linalg.solve(centred.T @ centred, centred.T @ known)
     # Plain labels have no value at the probes but that of their own fit to the features.
-    plain, wanted, remainder = np.isnan(exact[0]), exact.T.copy(), np.zeros(known.shape[1])
+    plain, wanted = np.isnan(probes.values[0]), probes.values.T.copy()
+    remainder = np.zeros(len(wanted))
     if plain.any():
         residuals = known[:, plain] - own @ slopes[:, plain]
         wanted[plain] = (residuals.mean(axis=0) + at_probes @ slopes[:, plain]).T
         inflation = (len(own) + len(slopes)) / max(len(own) - len(slopes) - 1, 1)
         remainder[plain] = residuals.var(axis=0) * inflation
-    return Inversion(method, measurement, np.asfortranarray(at_probes), wanted, slopes, remainder)
+    shares = probes.counts / probes.counts.sum()
+    return Inversion(method, measurement, at_probes, shares, wanted, slopes, remainder)
 
 
 def _held_out(
@@ -145,35 +158,42 @@ def _held_out(
 
 def invert_calibration(method: str, calibration: Calibration, polynomials: Array) -> Inversion:
     """Fit the measurement to calibration rows, and invert it for targets' coefficients."""
-    states, degree = probe_states(calibration.num_inputs), calibration.injections
+    (states, counts), degree = probe_states(calibration.num_inputs), calibration.injections
     table = monomials(states, degree)
-    table = np.vstack(
-        [table, monomials(extreme_states(calibration.num_inputs, table @ polynomials), degree)]
-    )
+    extremes = extreme_states(calibration.num_inputs, table @ polynomials)
+    table = np.vstack([table, monomials(extremes, degree)])
+    counts = np.append(counts, np.ones(len(extremes)))
     units = monomial_units(calibration.num_inputs, degree)[1:]
     labels, slopes = (table @ polynomials).T, polynomials[1:] / units[:, None]
     return Inversion(
         method,
         fit_calibration(calibration),
         table[:, 1:] * units,
+        counts / counts.sum(),
         labels,
         slopes,
         np.zeros(len(labels)),
     )
 
 
-def _probes_within(training: TrainingSet, known: Array, goals: Goals) -> tuple[Array, Array]:
-    """Return probes and the goals' values there, for all states or the training states' family."""
-    common = probe_states(goals.num_qubits)
-    values = goals.on_states(common)
-    extremes = extreme_states(goals.num_qubits, np.nan_to_num(values))
-    states = np.concatenate([common, extremes])
-    if training.span is None:
-        return states, np.concatenate([values, goals.on_states(extremes)])
-    kets = np.linalg.eigh(known)[1][:, :, -1:]
-    states = np.concatenate([states, kets @ dagger(kets)])
-    states = np.concatenate([known, states[training.span.holds(states, training.data.injections)]])
-    return states, goals.on_states(states)
+def _probes_within(training: TrainingSet, known: Array, goals: Goals) -> tuple[Array, Array, Array]:
+    """Return probes for all states, or for the training states' own family if they have one.
+
+    They come with how often each counts, and the goals' values there.
+    """
+    states, counts = probe_states(goals.num_qubits)
+    values = goals.on_states(states)
+    added = extreme_states(goals.num_qubits, np.nan_to_num(values))
+    if training.span:
+        kets = np.linalg.eigh(known)[1][:, :, -1:]
+        added = np.concatenate([added, kets @ dagger(kets), known])
+    states, counts = np.concatenate([states, added]), np.append(counts, np.ones(len(added)))
+    values = np.concatenate([values, goals.on_states(added)])
+    if not training.span:
+        return states, counts, values
+    kept = training.span.holds(states, training.data.injections)
+    kept[-len(known) :] = True  # Even those that were typed with too few digits.
+    return states[kept], counts[kept], values[kept]
 
 
 def _regression(training: TrainingSet, labels: Array, solution: Solution, description: str) -> Fit:

@@ -27,7 +27,7 @@ _ENTRIES = {
     "core": ("shots", "polynomials", "calibrated"),
     "diagnostics": ("singular_values", "noise_floor", "dimension", "state_rank"),
     "table": ("mean", "shots", "matrices", "floors", "correlation"),
-    "inversion": ("probes", "labels", "coefficients", "remainder"),
+    "inversion": ("probes", "shares", "labels", "coefficients", "remainder"),
     "measurement": ("mean", "directions", "response", "systematic", "fit_noise", "flip_response"),
     "span": ("normals", "complete"),
     "counts_model": ("mean", "axes", "spreads", "reach", "floor", "freedom"),
@@ -92,6 +92,8 @@ def _entries(readout: Readout) -> tuple[dict[str, Any], dict[str, Any]]:
         for name, part in parts.items()
         for entry in (() if part is None else _ENTRIES[name])
     }
+    # Loading does not need the plain weights, but a lab's own program does.
+    arrays["estimator.weights"] = readout.weights.reshape(len(solver.mean), -1)
     return header, arrays
 
 

@@ -29,6 +29,18 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def test_a_labelled_table_is_analysed_without_loading_qiskit():
+    output("run --nodes 2 --states 60 --seed 1 -o train.npz")
+    output("export train.npz --target Z -o train.csv")
+    code = (
+        "import sys, qelm_qiskit.cli as cli; cli.main(sys.argv[1:], standalone_mode=False);"
+        "print('qiskit' in sys.modules)"
+    )
+    for line in ("train train.csv --target Z -o model.npz", "predict model.npz train.csv"):
+        printed = subprocess.check_output([sys.executable, "-c", code, *line.split()], text=True)
+        assert printed.split()[-1] == "False"
+
+
 def test_train_today_and_measure_a_circuit_tomorrow():
     output("run --nodes 1 --injections 2 --design purity --save-reservoir r.npz -o train.npz")
     figures = json.loads(output("train train.npz --target purity -o model.npz --json"))

@@ -1,7 +1,10 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
 from qiskit.circuit import ParameterVector, QuantumCircuit
+from qiskit.quantum_info import DensityMatrix, Pauli
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
@@ -228,3 +231,41 @@ def test_bad_requests_are_named(data):
     }.items():
         with pytest.raises((ValueError, TypeError), match=message):
             call()
+
+
+def test_mixed_targets_keep_their_order():
+    states = qelm.random_states(80, num_qubits=2, seed=1)
+    data = qelm.run(qelm.haar_reservoir(3, num_inputs=2, seed=1), states, shots=None)
+    matrices = [*map(DensityMatrix, states)]
+
+    def pauli(label):
+        return np.array([state.expectation_value(Pauli(label)).real for state in matrices])
+
+    targets = ["IY", "XZ", pauli("ZZ"), "-ZI", qelm.subsystem("YX", [1, 0]), "IX", Pauli("YY")]
+    expected = np.transpose([pauli(label) for label in ("IY", "XZ", "ZZ", "-ZI", "XY", "IX", "YY")])
+    readout = qelm.train(data, targets)
+    assert readout.target_names == ("IY", "XZ", "target", "-ZI", "YX[1,0]", "IX", "YY")
+    np.testing.assert_allclose(readout.training_labels, expected, atol=1e-12)
+    np.testing.assert_allclose(readout.predict(data), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["auto", "bayes", "unbiased"])
+def test_held_out_predictions_do_not_depend_on_when_they_are_asked_for(method):
+    data = qelm.run(qelm.haar_reservoir(3, seed=1), qelm.random_states(60, seed=1), seed=1)
+    labels, groups = qelm.target_values("Y", data.states), np.arange(60) // 2
+    at_once = qelm.train(data, labels, method=method, groups=groups).held_out_predictions
+    readout = qelm.train(data, labels, method=method, groups=groups)
+    labels[:], groups[:] = 0, 0
+    readout.predict(data.frequencies, shots=7)
+    np.testing.assert_allclose(copy.deepcopy(readout).held_out_predictions, at_once, atol=1e-12)
+    assert not np.allclose(at_once, readout.predict(data), atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["auto", "ridge"])
+def test_numpy_alone_can_apply_a_saved_readout(method, tmp_path):
+    data = qelm.run(qelm.haar_reservoir(3, seed=1), qelm.random_states(60, seed=1), seed=1)
+    readout = qelm.train(data, "Y", method=method)
+    readout.save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as file:
+        found = data.frequencies @ file["estimator.weights"]
+    np.testing.assert_allclose(found, readout.predict(data)[:, None], atol=1e-12)
