@@ -12,11 +12,12 @@ def append_with_fresh_bits(
     part: QuantumCircuit,
     wires: Sequence[int],
     rename: Callable[[str], str] | None = None,
+    copy: bool = True,
 ) -> None:
     """Append `part` on classical bits of its own, which read zero as they do when it runs alone.
 
     Each of its registers, which branches may test as a whole, gets a new one. `rename` gives the
-    new name for an old one, and by default they are numbered.
+    new name for an old one, and by default they are numbered. `copy` is that of `compose`.
     """
     fresh: dict[Clbit, Clbit] = {}
     loose = [bit for bit in part.clbits if not part.find_bit(bit).registers]
@@ -30,7 +31,7 @@ def append_with_fresh_bits(
         if bits:
             circuit.add_register(register)
         fresh.update(zip(bits, register, strict=True))
-    circuit.compose(part, wires, [fresh[bit] for bit in part.clbits], inplace=True)
+    circuit.compose(part, wires, [fresh[bit] for bit in part.clbits], inplace=True, copy=copy)
 
 
 def classical_bits(instruction: CircuitInstruction) -> set[Clbit]:

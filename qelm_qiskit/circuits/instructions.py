@@ -17,9 +17,9 @@ Located: TypeAlias = tuple[CircuitInstruction, tuple[int, ...]]
 
 def located(circuit: QuantumCircuit) -> Iterator[Located]:
     """Yield each instruction with the indices of its qubits."""
-    index = {qubit: i for i, qubit in enumerate(circuit.qubits)}
+    index = {qubit: i for i, qubit in enumerate(circuit.qubits)}.__getitem__
     for instruction in circuit.data:
-        yield instruction, tuple(index[qubit] for qubit in instruction.qubits)
+        yield instruction, tuple(map(index, instruction.qubits))
 
 
 def angle_values(angle: ParameterExpression | float, columns: dict[object, Array]) -> Array:

@@ -1,6 +1,7 @@
 """What a device and the service accept, and what a job costs. The client checks none of it."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -78,7 +79,7 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
     }
     for name, angle in angles:
         try:
-            found = angle_values(angle, columns)
+            found = angle_values(angle, _telling_rows(angle, columns))
         except (ArithmeticError, RuntimeError) as error:
             raise ValueError(f"The angle {angle} has no value in some row: {error}") from None
         if name == "rzz" and not 0 <= found.min() <= found.max() <= np.pi / 2 + 1e-10:
@@ -86,6 +87,23 @@ def check_angles(circuit: QuantumCircuit, values: Array) -> None:
                 f"A device's rzz gates need angles from 0 to pi/2, got {found.min():.3g} to "
                 f"{found.max():.3g}. Get the backend without use_fractional_gates."
             )
+
+
+def _telling_rows(
+    angle: ParameterExpression | float, columns: dict[object, Array]
+) -> dict[object, Array]:
+    """Keep only the rows of the least and the greatest value, if the angle is linear."""
+    # A quotient can be linear and yet have no value in some row.
+    if not isinstance(angle, ParameterExpression) or re.search(r"/[^\d]", str(angle)):
+        return columns
+    try:
+        slopes = {each: angle.gradient(each) for each in angle.parameters}
+    except RuntimeError:  # It has no derivative.
+        return columns
+    if not slopes or not all(isinstance(slope, int | float) for slope in slopes.values()):
+        return columns
+    varying = sum(slope * columns[each] for each, slope in slopes.items())
+    return {each: columns[each][[np.argmin(varying), np.argmax(varying)]] for each in slopes}
 
 
 def most_rows(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: int) -> int:
@@ -98,12 +116,14 @@ def most_rows(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: i
     instructions = payload = 0
     for circuit, columns, rows in pubs:
         load: Counter[int] = Counter()
-        for entry, qubits in operations(circuit):
+        used = Counter((entry.name, qubits) for entry, qubits in operations(circuit))
+        for (name, qubits), count in used.items():
             gate = _ONE_QUBIT_INSTRUCTIONS if len(qubits) == 1 else _TWO_QUBIT_INSTRUCTIONS
-            load.update(dict.fromkeys(qubits, _INSTRUCTIONS.get(entry.name, gate)))
+            load.update(dict.fromkeys(qubits, count * _INSTRUCTIONS.get(name, gate)))
         instructions += rows * (_START_INSTRUCTIONS + max(load.values())) * randomisations
         payload += rows * max(1, math.ceil(8 * columns * 4 / 3))  # In base 64.
-        if (gates := count_two_qubit_gates(circuit)) > _MAX_TWO_QUBIT_GATES:
+        gates = sum(count for (_, qubits), count in used.items() if len(qubits) == 2)
+        if gates > _MAX_TWO_QUBIT_GATES:
             raise ValueError(
                 f"The circuit must have at most {_MAX_TWO_QUBIT_GATES:,} two-qubit gates, "
                 f"got {gates:,}."

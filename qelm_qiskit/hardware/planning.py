@@ -266,7 +266,7 @@ def plan_arranged(arranged: Arrangement) -> Plan:
     circuits, rewritten = [], []
     for placement in arranged.placements:
         circuits.append(placement.circuit())
-        sent = circuit_to_send(placement, options)
+        sent = circuit_to_send(placement, options) if twirls_gates(options) else circuits[-1]
         rewritten.append(limits.checked_as_sent(sent, options, backend))
     arranged = _within_one_job(arranged, circuits, rewritten)
     pubs = []

@@ -15,10 +15,11 @@ from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS
 from qelm_qiskit.placement.bell_blocks import is_ready_made, merged
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
-from qelm_qiskit.placement.embedding import Role, embed_from
+from qelm_qiskit.placement.embedding import embed_from
 from qelm_qiskit.placement.footprint import Footprint
 from qelm_qiskit.placement.layouts import chosen_layouts
-from qelm_qiskit.placement.search import Choice, Links, Search
+from qelm_qiskit.placement.pattern import Role
+from qelm_qiskit.placement.search import Choice, Links, Search, Sites
 from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Fit, Source
 from qelm_qiskit.support.checks import Array
 
@@ -177,13 +178,13 @@ class _PlannedSearch(Search):
     def _on_whole_chip(self) -> list[tuple[Array, Array]]:
         return [self._embed(shape, ()) for shape in self.shapes]
 
-    def _queues(self, guide: Source, closed: Collection[int], roomy: bool) -> list[Iterator[Array]]:
+    def _queues(self, guide: Source, closed: Collection[int], roomy: bool) -> list[Iterator[Sites]]:
         found = [self._embed(s, closed) for s in self.shapes] if closed else self._on_whole_chip
         return [self._proposing(*each, guide, closed) for each in found]
 
     def _proposing(
         self, placements: Array, costs: Array, guide: Source, closed: Collection[int]
-    ) -> Iterator[Array]:
+    ) -> Iterator[Sites]:
         """Yield the placements that are still free, and tell the source where each has it."""
         draft, size = self._plan.draft, self.footprint.num_inputs
         width = draft.circuit.num_qubits
@@ -192,7 +193,7 @@ class _PlannedSearch(Search):
                 own, inputs = tuple(sites[:width]), tuple(sites[width : width + size])
                 routes = Routes(self.chip, self.chip.usable.difference(own))
                 guide.propose(Fit(draft, own, inputs, routes, cost))
-                yield np.array(sites)
+                yield sites
 
     def _embed(self, shape: Links, closed: Collection[int]) -> tuple[Array, Array]:
         """Return sites for the draft's qubits and then the array's, and their costs, best first."""

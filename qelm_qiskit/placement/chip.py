@@ -1,6 +1,7 @@
 """A device's usable qubits and links, with their errors."""
 
-from collections import Counter
+import copy
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,8 @@ import rustworkx
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, InstructionProperties, Target
-from scipy.sparse.csgraph import shortest_path
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from qelm_qiskit.support.checks import Array
 
@@ -65,30 +67,61 @@ class Routes:
     """The cheapest paths among the qubits of a chip that are free.
 
     Attributes:
-        costs: The errors of the path between two qubits, plus `SWAP_COST` for each link, `(n, n)`.
-        hops: The fewest links between two qubits, `(n, n)`. Both are infinite without a path.
-        nearest: For each qubit, all qubits in the order of their costs, `(n, n)`.
+        hops: The fewest links between two qubits, `(n, n)`, or infinity without a path.
+        links: Where the hops are one, as flat indices.
         blocked: The qubits that are taken.
         site_costs: Zero for a qubit that is free, and infinite for any other.
     """
 
     def __init__(self, chip: "Chip", blocked: Collection[int]) -> None:
-        self.blocked = frozenset(blocked)
-        qubits = np.arange(len(chip.link_errors))
-        free = np.isin(qubits, list(chip.usable.difference(blocked)))
-        linked = (chip.link_errors < _BROKEN) & free & free[:, None]
-        self.site_costs = np.where(free, 0.0, np.inf)
-        weights = np.where(linked, chip.link_errors + SWAP_COST, 0)
-        self.costs, self._previous = shortest_path(weights, "D", return_predecessors=True)
-        self.hops = shortest_path(weights, "D", unweighted=True)
-        self.nearest = np.argsort(self.costs, axis=1, kind="stable")
+        self.blocked, graph = frozenset(blocked), chip.graph.copy()
+        graph.remove_edges_from(
+            [link for link in graph.edge_list() if not self.blocked.isdisjoint(link)]
+        )
+        self.hops = rustworkx.distance_matrix(graph, null_value=np.inf)
+        np.fill_diagonal(self.hops, 0)
+        self.site_costs = np.full(len(self.hops), np.inf)
+        self.site_costs[list(chip.usable - self.blocked)] = 0
+        self.links = np.flatnonzero(self.hops == 1)
+        self._link_errors = chip.link_errors
+
+    @cached_property
+    def costs(self) -> Array:
+        """The errors of the path between two qubits, plus `SWAP_COST` for each link, `(n, n)`."""
+        return self._paths[0]
+
+    @cached_property
+    def nearest(self) -> Array:
+        """For each qubit, those that it has a path to in the order of their costs, then others."""
+        most = np.isfinite(self.costs).sum(axis=1).max()
+        return np.argsort(self.costs, axis=1, kind="stable")[:, :most]
+
+    @cached_property
+    def around(self) -> csr_array:
+        """A one for each qubit with itself and with each of its neighbours, `(n, n)`."""
+        return csr_array((self.hops <= 1).astype(np.int16))
+
+    @cached_property
+    def direct(self) -> "Routes":
+        """Only the paths of one link or none, which take no search. The hops stay as they are."""
+        direct = copy.copy(self)
+        vars(direct).pop("nearest", None)
+        direct.costs = np.where(self.hops == 1, self._link_errors + SWAP_COST, np.inf)
+        np.fill_diagonal(direct.costs, 0)
+        return direct
 
     def path(self, start: int, end: int) -> list[int]:
         """Return the qubits on the cheapest path between two that have one."""
         qubits = [end]
         while qubits[-1] != start:
-            qubits.append(int(self._previous[start, qubits[-1]]))
+            near = self.hops[start, qubits[-1]] == 1
+            qubits.append(start if near else int(self._paths[1][start, qubits[-1]]))
         return qubits
+
+    @cached_property
+    def _paths(self) -> tuple[Array, Array]:
+        weights = np.where(self.hops == 1, self.direct.costs, 0)
+        return dijkstra(csr_array(weights), return_predecessors=True)
 
 
 class Chip:
@@ -194,10 +227,16 @@ class Chip:
         """Return the largest group of free qubits with two separate paths between any two."""
         graph = self.graph.copy()
         graph.remove_nodes_from(list(blocked))
-        blocks = rustworkx.biconnected_components(graph)
-        largest, links = max(Counter(blocks.values()).items(), key=lambda b: b[1], default=(0, 0))
-        found = {qubit for link, block in blocks.items() if block == largest for qubit in link}
-        return sorted(found) if links > 1 else []
+        blocks = defaultdict[int, list[int]](list)
+        for link, block in rustworkx.biconnected_components(graph).items():
+            blocks[block] += link
+        most = max(map(len, blocks.values()), default=0)
+        # The groups come in another order on each call, which must not decide between equals.
+        return (
+            min(sorted({*ends}) for ends in blocks.values() if len(ends) == most)
+            if most > 2
+            else []
+        )
 
     def coupling(self, qubits: Sequence[int]) -> CouplingMap:
         """Return the working links among these qubits, renumbered from zero."""
@@ -223,6 +262,7 @@ class Chip:
         Its plain `reset`, the only kind that Aer runs, has the timing of the chosen one.
         """
         whole, index = self.target, {qubit: i for i, qubit in enumerate(qubits)}
+        inside = set(qubits)
         timing = ("dt", "granularity", "min_length", "pulse_alignment", "acquire_alignment")
         part = Target(
             num_qubits=len(qubits),
@@ -230,12 +270,11 @@ class Chip:
             **{name: getattr(whole, name) for name in timing},
         )
         for name in [*self.gates, *sorted(_NOT_GATES.intersection(whole.operation_names))]:
+            entries = whole[self.reset if name == "reset" and self.reset in whole else name]
             kept = {
                 qargs and tuple(index[qubit] for qubit in qargs): entry
-                for qargs, entry in whole[
-                    self.reset if name == "reset" and self.reset in whole else name
-                ].items()
-                if qargs is None or (all(q in index for q in qargs) and not _is_broken(entry))
+                for qargs, entry in entries.items()
+                if qargs is None or (inside.issuperset(qargs) and not _is_broken(entry))
             }
             if kept:
                 part.add_instruction(whole.operation_from_name(name), kept)

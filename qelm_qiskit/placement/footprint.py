@@ -121,8 +121,7 @@ class Footprint:
 
     def steps(self, layout: Qubits) -> list[list[QuantumCircuit]]:
         """Return the native gates of each block at each injection."""
-        made = cache(lambda gates, wires: gates.on(_sites(wires, layout)))
-        return [[made(step.gates, step.wires) for step in steps] for steps in self._rounds]
+        return [[step.gates.on(_sites(step.wires, layout)) for step in own] for own in self._rounds]
 
     def routing_gates(self, layout: Qubits) -> int:
         """Return the two-qubit gates of a shot that the steps have only because of the links."""

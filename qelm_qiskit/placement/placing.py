@@ -106,7 +106,8 @@ class Placement:
         whole = QuantumCircuit(self.chip.target.num_qubits, name="qelm")
         for index, copy in enumerate(self.copies):
             part = copy.circuit if scheduled else copy.unscheduled
-            append_with_fresh_bits(whole, part, copy.qubits, partial(_register_name, copy=index))
+            rename = partial(_register_name, copy=index)
+            append_with_fresh_bits(whole, part, copy.qubits, rename, copy=False)
         if self.chip.reset not in ("reset", NO_RESET):
             reset = self.chip.target.operation_from_name(self.chip.reset)
             for index, entry in enumerate(whole.data):

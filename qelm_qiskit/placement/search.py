@@ -2,19 +2,21 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import pairwise, tee
 from typing import NamedTuple
 
 import numpy as np
 
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes
-from qelm_qiskit.placement.embedding import Role, embed
+from qelm_qiskit.placement.embedding import embed
 from qelm_qiskit.placement.footprint import Footprint
+from qelm_qiskit.placement.pattern import Pattern, Role
 from qelm_qiskit.placement.sources import GATES_PER_SWAP, Draft, Source, largest_source
 from qelm_qiskit.support.checks import Array
 
 Links = Counter[tuple[int, int]]
+Sites = list[int]
 
 # A circuit with no more ancillas than this, or than mixed states have, counts as narrow.
 FEW_ANCILLAS = 3
@@ -45,7 +47,7 @@ class Search:
         """Take the best places that leave an idle qubit between copies, and route about alike."""
         chosen: list[Choice] = []
         closed: set[int] = set()
-        queues: list[Iterator[Array]] = []
+        queues: list[Iterator[Sites]] = []
         while len(chosen) != copies:
             fresh = not queues
             if fresh:
@@ -73,7 +75,7 @@ class Search:
         kinds = {tuple((p.index(a), p.index(b)) for a, b in gates if a in p) for p in parts}
         return [gates, line] if all(map(self.chip.holds, kinds)) else [line]
 
-    def _queues(self, guide: Source, closed: Collection[int], roomy: bool) -> list[Iterator[Array]]:
+    def _queues(self, guide: Source, closed: Collection[int], roomy: bool) -> list[Iterator[Sites]]:
         return [
             self._candidates(draft, shape, closed, roomy)
             for draft in guide.drafts
@@ -82,9 +84,17 @@ class Search:
 
     def _candidates(
         self, draft: Draft, shape: Links, closed: Collection[int], roomy: bool
-    ) -> Iterator[Array]:
+    ) -> Iterator[Sites]:
         """Yield sites for the draft's qubits and then the reservoir's, best first."""
-        footprint, chip, routes = self.footprint, self.chip, Routes(self.chip, closed)
+        routes = Routes(self.chip, closed)
+        placements = embed(partial(self._pattern, draft, shape), routes)
+        if roomy:
+            placements, compared = tee(placements)
+            yield from self._roomiest(compared, routes)
+        yield from (sites for sites, _ in placements)
+
+    def _pattern(self, draft: Draft, shape: Links, routes: Routes) -> Pattern:
+        footprint, chip = self.footprint, self.chip
         pattern, first = draft.pattern(chip, routes, footprint.injections), draft.circuit.num_qubits
         resets = chip.reset_errors(footprint.injections)
         waiting = chip.dephasing(chip.duration("reset")) * (1 - 1 / footprint.injections)
@@ -99,40 +109,42 @@ class Search:
                 pattern.add(Role.NODE, costs + waiting)
         for (a, b), count in shape.items():
             pattern.link(first + a, first + b, self._link_costs(count, routes))
-        sites, costs = embed(pattern, routes)
-        if roomy and len(sites):
-            yield sites[self._roomiest(sites[:, first:], costs, routes)]
-        yield from sites
+        return pattern
 
     def _link_costs(self, gates: int, routes: Routes) -> Array:
         """Return the errors of some gates of a step on each pair, which must be linked."""
         errors = self.chip.link_errors + self.chip.gate_errors + self.chip.gate_errors[:, None]
         return np.where(routes.hops == 1, gates * errors, np.inf)
 
-    def _roomiest(self, layouts: Array, costs: Array, routes: Routes) -> int:
+    def _roomiest(self, placements: Iterator[tuple[Sites, float]], routes: Routes) -> list[Sites]:
         """Prefer a place that a long chain can run through, if it costs less than the SWAPs."""
         chip, inputs = self.chip, self.footprint.num_inputs
         free = len(chip.usable) - self.footprint.num_nodes
         enough = min(free, max(free // 2, inputs + max(inputs, FEW_ANCILLAS)))
         swap_error = GATES_PER_SWAP * np.median(chip.link_errors[chip.link_errors < 1])
-        best = (np.inf, np.inf, 0)
-        for index, (layout, cost) in enumerate(zip(layouts.tolist(), costs, strict=True)):
+        best, found, seen = (np.inf, np.inf), [], set()
+        for sites, cost in placements:
             if best[0] == 0 and cost >= best[1]:
                 break
-            room = len(chip.reachable(layout[:1], layout[inputs:], enough))
+            if (layout := tuple(sites[-self.footprint.num_qubits :])) in seen:
+                continue
+            seen.add(layout)
             if loops := chip.loops(layout[inputs:]):
                 cost += swap_error * routes.hops[np.ix_(layout[:inputs], loops)].min(axis=1).sum()
-            best = min(best, (max(enough - room, 0), cost, index))
-        return best[2]
+            if (0, cost) < best:
+                room = len(chip.reachable(layout[:1], layout[inputs:], enough))
+                if (rank := (max(enough - room, 0), cost)) < best:
+                    best, found = rank, [sites]
+        return found
 
     def _first_fitting(
-        self, queue: Iterator[Array], guide: Source, closed: set[int], most_gates: float
+        self, queue: Iterator[Sites], guide: Source, closed: set[int], most_gates: float
     ) -> Choice | None:
         """Return the next place that is still free, and that every source can reach."""
         tried = set()
         for sites in queue:
-            layout = tuple(sites[-self.footprint.num_qubits :].tolist())
-            if layout not in tried and closed.isdisjoint(sites.tolist()):
+            layout = tuple(sites[-self.footprint.num_qubits :])
+            if layout not in tried and closed.isdisjoint(sites):
                 tried.add(layout)
                 choice = self._judge(layout, guide, closed)
                 if choice and choice.gates <= most_gates:

@@ -1,10 +1,10 @@
 """The circuit that makes the inputs, in the forms in which it can be laid on a chip."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,8 @@ from qiskit.transpiler import CouplingMap, PassManager
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
-from qelm_qiskit.placement.embedding import Pattern, Role, embed
+from qelm_qiskit.placement.embedding import embed
+from qelm_qiskit.placement.pattern import Pattern, Role
 from qelm_qiskit.placement.transpiling import (
     count_links,
     final_positions,
@@ -50,6 +51,7 @@ class Draft:
     sites: Qubits | None = None
     verbatim: bool = False
     routed: bool = True
+    _transpiled: dict[tuple[object, ...], QuantumCircuit] = field(default_factory=dict, init=False)
 
     @cached_property
     def links(self) -> Counter[tuple[int, int]]:
@@ -81,39 +83,58 @@ class Draft:
             pattern.link(a, b, costs[count])
         return pattern
 
-    def fit(self, chip: Chip, routes: Routes, inputs: Qubits, injections: int) -> "Fit | None":
-        """Return the best sites from which to bring the input to these qubits, if there are any."""
+    def transpiled(
+        self, chip: Chip, coupling: CouplingMap, start: Qubits, ends: Qubits
+    ) -> QuantumCircuit:
+        """Return the gates on some wires, with the input at `ends`. Like copies share them."""
+        if (key := (coupling.size(), *coupling.get_edges(), start, ends)) not in self._transpiled:
+            goals = dict(zip(self.fed, ends, strict=True))
+            self._transpiled[key] = transpile_source(
+                self.circuit, chip, coupling, start, goals, self.verbatim
+            )
+        return self._transpiled[key]
+
+    @property
+    def own_cost(self) -> float:
+        """The circuit's own two-qubit gates, priced as those of SWAPs are."""
+        return self.links.total() * SWAP_COST / GATES_PER_SWAP
+
+    def fit(
+        self, chip: Chip, routes: Routes, inputs: Qubits, injections: int, ceiling: float
+    ) -> "Fit | None":
+        """Return the best sites from which to bring the input to these qubits, up to some cost."""
         width, fits = self.circuit.num_qubits, list[Fit]()
 
-        def linked_to_inputs() -> Pattern:
-            pattern = self.pattern(chip, routes, injections)
+        def linked_to_inputs(on: Routes, pinned: bool = False, distance: int = 0) -> Pattern:
+            pattern = self.pattern(chip, on, injections)
+            near = on.hops[list(inputs)].min(axis=0) < distance
+            for site_costs in pattern.site_costs:
+                site_costs[near] = np.inf
             for index, (qubit, site) in enumerate(zip(self.fed, inputs, strict=True)):
-                pattern.add(Role.INPUT, only(site, np.zeros(len(routes.costs))))
-                pattern.link(qubit, width + index, routes.costs, hops=0)
+                pattern.add(Role.INPUT, only(site, np.zeros(len(near))))
+                pattern.link(qubit, width + index, on.costs, hops=0)
+                if pinned:
+                    pattern.site_costs[qubit] = only(site, pattern.site_costs[qubit])
             return pattern
 
-        def search(pattern: Pattern) -> None:
-            placements, costs = embed(pattern, routes)
-            if len(costs):
-                sites = tuple(placements[0, :width].tolist())
-                fits.append(Fit(self, sites, inputs, routes, costs[0]))
+        def search(pattern_on: Callable[[Routes], Pattern]) -> None:
+            most = min([ceiling - self.own_cost, *(fit.search_cost for fit in fits)])
+            for sites, cost in islice(embed(pattern_on, routes, most), 1):
+                fits.append(Fit(self, tuple(sites[:width]), inputs, routes, cost))
 
-        search(pattern := linked_to_inputs())
+        search(linked_to_inputs)
         if self.routed and all(fit.gates > self.links.total() for fit in fits):
             # Part of the circuit may have taken the sites of inputs that were still to be fed.
-            pinned = linked_to_inputs()
-            for qubit, site in zip(self.fed, inputs, strict=True):
-                pinned.site_costs[qubit] = only(site, pinned.site_costs[qubit])
-            search(pinned)
+            search(partial(linked_to_inputs, pinned=True))
         for distance in _DISTANCES:
             # The search favours a near start, which may be a dead end. So it is sent further out,
             # for as long as the SWAPs from there could be fewer than those found.
-            least = self.links.total() + GATES_PER_SWAP * distance * len(inputs)
+            swaps = distance * len(inputs)
+            least = self.links.total() + GATES_PER_SWAP * swaps
             if self.sites or not self.routed or any(fit.gates <= least for fit in fits):
                 break
-            for site_costs in pattern.site_costs[:width]:
-                site_costs[routes.hops[list(inputs)].min(axis=0) < distance] = np.inf
-            search(pattern)
+            if self.own_cost + swaps * SWAP_COST < ceiling:
+                search(partial(linked_to_inputs, distance=distance))
         return min(fits, key=lambda fit: fit.cost, default=None)
 
 
@@ -129,7 +150,7 @@ class Fit(NamedTuple):
     @property
     def cost(self) -> float:
         """The search's cost, with the draft's own gates priced as those of SWAPs are."""
-        return self.search_cost + self.draft.links.total() * SWAP_COST / GATES_PER_SWAP
+        return self.search_cost + self.draft.own_cost
 
     @property
     def gates(self) -> float:
@@ -156,12 +177,10 @@ class Fit(NamedTuple):
 
     def transpiled(self, chip: Chip, region: list[int]) -> QuantumCircuit:
         """Return the gates that make the input and bring it in, on the region in a given order."""
-        draft, start = self.draft, tuple(map(region.index, self.sites))
-        goals = dict(zip(draft.fed, map(region.index, self.inputs), strict=True))
-        coupling = chip.coupling(region)
-        routed = transpile_source(draft.circuit, chip, coupling, start, goals, draft.verbatim)
+        start, ends = (tuple(map(region.index, each)) for each in (self.sites, self.inputs))
+        routed = self.draft.transpiled(chip, chip.coupling(region), start, ends)
         native = in_gates_of_each_link(routed, chip, region)
-        return native if draft.verbatim else with_rzz_in_range(native, chip)
+        return native if self.draft.verbatim else with_rzz_in_range(native, chip)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,8 +205,12 @@ class Source:
     def fit(self, chip: Chip, routes: Routes, inputs: Qubits, injections: int) -> Fit | None:
         """Return the best way to bring the input to these physical qubits, if there is one."""
         if (key := (routes.blocked, inputs)) not in self._fits:
-            fits = (draft.fit(chip, routes, inputs, injections) for draft in self.drafts)
-            self._fits[key] = min(filter(None, fits), key=lambda fit: fit.cost, default=None)
+            best = None
+            # The last drafts are routed, so they are quick to fit and leave the first little room.
+            for draft in reversed(self.drafts):
+                fit = draft.fit(chip, routes, inputs, injections, best.cost if best else np.inf)
+                best = min(filter(None, [fit, best]), key=lambda fit: fit.cost, default=None)
+            self._fits[key] = best
         found, known = self._fits[key], self._proposals.get(inputs)
         if known is None or routes.blocked.intersection(known.region):
             return found

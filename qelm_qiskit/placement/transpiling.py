@@ -55,15 +55,19 @@ class StepGates:
 
     def __init__(self, step: QuantumCircuit, chip: Chip) -> None:
         self._step, self._chip = step, chip
+        self._by_layout: dict[Qubits, QuantumCircuit] = {}
         self._by_links: dict[tuple[tuple[int, int], ...], QuantumCircuit] = {}
 
     def on(self, layout: Qubits) -> QuantumCircuit:
         """Return the gates on a layout, with every qubit ending on the wire where it began."""
-        coupling = self._chip.coupling(layout)
-        links = tuple(coupling.get_edges())
-        if links not in self._by_links:
-            self._by_links[links] = self._transpile(coupling)
-        return in_gates_of_each_link(self._by_links[links], self._chip, layout)
+        if layout not in self._by_layout:
+            coupling = self._chip.coupling(layout)
+            links = tuple(coupling.get_edges())
+            if links not in self._by_links:
+                self._by_links[links] = self._transpile(coupling)
+            gates = self._by_links[links]
+            self._by_layout[layout] = in_gates_of_each_link(gates, self._chip, layout)
+        return self._by_layout[layout]
 
     def routing_gates(self, layout: Qubits) -> int:
         """Return the two-qubit gates that the step has only because of the layout's links."""
@@ -71,7 +75,10 @@ class StepGates:
 
     @cached_property
     def _unrouted_gates(self) -> int:
-        return count_links(_in_place(self._step, self._chip, None)).total()
+        native = to_native(self._step, self._chip)  # The sources have built these passes already.
+        if native.layout is not None:  # Some SWAPs became mere labels.
+            native = _in_place(self._step, self._chip, None)
+        return count_links(native).total()
 
     def _transpile(self, coupling: CouplingMap) -> QuantumCircuit:
         # Stored readouts hold only for these very gates, so the recipe must not change.
@@ -123,8 +130,8 @@ def in_gates_of_each_link(
     circuit: QuantumCircuit, chip: Chip, qubits: Sequence[int]
 ) -> QuantumCircuit:
     """Translate again on a device whose links differ in their working gates, if that is needed."""
-    used = {(entry.name, tuple(qubits[wire] for wire in on)) for entry, on in operations(circuit)}
-    if all(chip.works(name, on) for name, on in used if len(on) == 2):
+    used = {(entry.name, *on) for entry, on in operations(circuit) if len(on) == 2}
+    if all(chip.works(name, (qubits[a], qubits[b])) for name, a, b in used):
         return circuit
     wires, turned = list(range(len(qubits))), circuit.copy()
     for index, (entry, on) in enumerate(located(circuit)):
@@ -143,6 +150,8 @@ def in_gates_of_each_link(
 
 def with_rzz_in_range(circuit: QuantumCircuit, chip: Chip) -> QuantumCircuit:
     """Bring fixed `rzz` angles into 0 to pi/2, which devices need and the transpiler ignores."""
+    if "rzz" not in chip.gates:
+        return circuit
     angles = [entry.params[0] for entry, _ in operations(circuit) if entry.name == "rzz"]
     if all(not isinstance(angle, float) or 0 <= angle <= math.pi / 2 for angle in angles):
         return circuit

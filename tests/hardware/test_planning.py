@@ -122,6 +122,7 @@ def test_a_preparation_with_feedforward_is_planned(manila):
         ({"shots": None}, "shots must be an integer"),
         ({"shots": 10**12}, "fit into 1000 jobs"),
         ({"states": swept("ry", lambda a: 1 / a, [1, 0])}, r"real and finite .* index \[1\]"),
+        ({"states": swept("ry", lambda a: a * a / a, [1, 0, -1])}, r"finite .* index \[1\]"),
         ({"states": swept("ry", lambda a: a, np.zeros(200_000))}, "service's limits"),
         ({"options": {"twirl": True}}, "runtime's sampler options"),
         ({"options": {"environment": {"private": True}}}, "loses the result"),
@@ -150,6 +151,10 @@ def test_fractional_angles_are_checked():
     assert plan(backend, states=swept("rzz", lambda a: a, [0.2, 1.5], 2)).jobs == 1
     with pytest.raises(ValueError, match="from 0 to pi/2"):
         plan(backend, states=swept("rzz", lambda a: a, [0.2, 2.0], 2))
+    assert plan(backend, states=swept("rzz", lambda a: 1 - a / 2, [0.2, 2, -1, 0], 2)).jobs == 1
+    for outlier in (2.1, -1.2):
+        with pytest.raises(ValueError, match="from 0 to pi/2"):
+            plan(backend, states=swept("rzz", lambda a: 1 - a / 2, [0.2, outlier, 1], 2))
 
 
 @pytest.mark.parametrize("seed", range(3))

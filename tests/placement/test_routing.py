@@ -181,3 +181,9 @@ def test_each_link_gets_its_own_kind_of_gate():
     circuit = place(feeding(line_reservoir(2), trotter(12, 1), [5, 6]), backend).circuit()
     assert {"cx", "ecr"} <= set(circuit.count_ops())
     check_runs_on(circuit, backend)
+
+
+def test_a_chip_broken_into_equal_loops_always_gives_the_same_layout():
+    reservoir, backend = qelm.random_reservoir(2, injections=2, seed=1), snapshot("Cusco")
+    plans = (qelm.plan(reservoir, ["0"], shots=1, backend=backend) for _ in range(12))
+    assert len({tuple(planned.layout) for planned in plans}) == 1
