@@ -90,6 +90,8 @@ def counts_matrix(results: Any, num_bits: int | None = None) -> Array:
 
 def _parts(result: Any) -> list[Any]:
     """Return the `BitArray`s or count dictionaries in a job's result."""
+    if isinstance(result, Mapping):
+        return [result]
     if is_qiskit(result, "Result"):
         return [result.get_counts(index) for index in range(len(result.results))]
     if is_qiskit(result, "PrimitiveResult"):

@@ -8,11 +8,11 @@ import scipy
 
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.targets import NEGLIGIBLE
-from qelm_qiskit.readout.folds import has_repeats
+from qelm_qiskit.readout.folds import has_repeats, new_row_inflation
 from qelm_qiskit.readout.goals import Goals
 from qelm_qiskit.readout.inversion import Inversion, holds_for_all_states
 from qelm_qiskit.readout.methods import Fit
-from qelm_qiskit.readout.solvers import decompose
+from qelm_qiskit.readout.solvers import above_rounding
 from qelm_qiskit.readout.training_set import TrainingSet
 from qelm_qiskit.support.checks import Array, check_type
 from qelm_qiskit.support.deferred import Deferred
@@ -89,7 +89,8 @@ def diagnose_training(training: TrainingSet, values: Array | None = None) -> Dia
 
 def _singular_values(table: Array, precise: bool) -> Array:
     if precise:
-        return decompose(table).values
+        values = np.linalg.svdvals(table)
+        return values[above_rounding(values, table.shape)]
     table = table if len(table) >= table.shape[1] else table.T
     squares = np.linalg.eigvalsh(table.T @ table)[::-1]
     return np.sqrt(squares[squares > 1e-15 * squares[0]])
@@ -102,7 +103,7 @@ def obstacles(
 
     `training` is None where calibration rows took its place.
     """
-    reasons = [] if training is None else _lacks(training, labels, goals.degrees, fit.held_out)
+    reasons = [] if training is None else _lacks(training, labels, goals.degrees)
     solver = fit.solver
     if isinstance(solver, Inversion) and (training is None or holds_for_all_states(solver)):
         hopeless, where = solver.worst_over_guess(shots) > _HOPELESS, "at some states"
@@ -132,17 +133,15 @@ def obstacles(
 def _fails_when_held_out(fit: Fit, labels: Array, shots: float) -> Array:
     """Return which targets' held-out errors are about those of guessing the mean."""
     guess = (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
-    # An inversion knows its own error, and far below the guess that spares the further fits.
-    if isinstance(fit.solver, Inversion) and (
-        (fit.solver.errors(shots).total @ fit.solver.shares < guess / 2).all()
-    ):
-        return np.zeros(len(guess), dtype=bool)
-    return _held_out_mse(fit.held_out, labels) > guess
+    # An inversion knows its own error, and where that beats the guess it spares the further fits.
+    if isinstance(solver := fit.solver, Inversion):
+        own = solver.errors(shots).total @ solver.shares
+        if (own * new_row_inflation(len(labels), solver.probes.shape[1]) < guess).all():
+            return np.zeros(len(guess), dtype=bool)
+    return ((fit.held_out.value - labels) ** 2).mean(axis=0) > guess
 
 
-def _lacks(
-    training: TrainingSet, labels: Array, degrees: Array, held_out: Deferred
-) -> list[tuple[Array, str]]:
+def _lacks(training: TrainingSet, labels: Array, degrees: Array) -> list[tuple[Array, str]]:
     """Return what the training rows may lack, each with the columns that it holds back."""
     data, span = training.data, training.span
     constant = labels.var(axis=0) <= 1e-20 * (labels**2).mean(axis=0)
@@ -166,7 +165,7 @@ def _lacks(
         ),
         (constant & (degrees != 0), "it has one value on all training states. Vary them more."),
         (
-            _beyond_outcomes(training, labels, held_out),
+            _beyond_outcomes(training, labels),
             f"too few outcomes. The {data.num_outcomes} outcomes do not resolve all "
             f"{training.dimension} directions of the inputs, and part of the target lies in the "
             "rest. Add nodes or layers, measure all qubits, or use design_reservoir.",
@@ -183,21 +182,17 @@ def _unrelated(training: TrainingSet, labels: Array) -> Array:
     return ((features.T @ centred) ** 2).sum(axis=0) < chance
 
 
-def _beyond_outcomes(training: TrainingSet, labels: Array, held_out: Deferred) -> Array:
+def _beyond_outcomes(training: TrainingSet, labels: Array) -> Array:
     """Return which targets have a part that the states explain but the outcomes do not."""
     features, data = training.features, training.data
     resolved = len(training.centred.values) if data.exact else np.count_nonzero(training.mean) - 1
     if features is None or resolved >= features.shape[1]:
         return np.zeros(labels.shape[1], dtype=bool)
     notable = (NEGLIGIBLE**2 if data.exact else _NOTABLE_SHARE) * labels.var(axis=0)
-    errors = _held_out_mse(held_out, labels)
-    wanted = features.T @ labels
-    reached = np.linalg.qr(features.T @ training.centred.left)[0]
+    (left, values, right), wanted = training.centred, features.T @ labels
+    reached = np.linalg.qr(training.response @ (right / values))[0]
     missed = ((wanted - reached @ (reached.T @ wanted)) ** 2).sum(axis=0) / len(labels)
     # Shot noise tilts the outcomes' span, which alone would make it miss about this much.
-    tilt = 0 if data.exact else errors * (features.shape[1] - resolved) / len(labels)
-    return (errors > notable) & (missed > notable + tilt)
-
-
-def _held_out_mse(held_out: Deferred, labels: Array) -> Array:
-    return ((held_out.value - labels) ** 2).mean(axis=0)
+    error = (labels - left @ (left.T @ labels)).var(axis=0) * new_row_inflation(*left.shape)
+    tilt = 0 if data.exact else error * (features.shape[1] - resolved) / len(labels)
+    return missed > notable + tilt

@@ -45,13 +45,12 @@ class CountsModel:
         if training.features is None:
             axes = training.centred.right[:, : training.signal_rank]
         else:  # The part that follows the states is far smaller than the whole table.
-            axes = decompose(training.features.T @ deviations, precise=training.precise).right
+            axes = decompose(training.response, precise=training.precise).right
         axes = np.ascontiguousarray(axes[:, : (training.dimension or rows) - 1])
         count, scores = axes.shape[1], deviations @ axes
         if rows < 2 * count + 10:
             return None
-        deviations -= scores @ axes.T
-        distances = np.einsum("ij,ij->i", deviations, deviations)
+        distances = (np.vecdot(deviations, deviations) - np.vecdot(scores, scores)).clip(0)
         level, spreads = distances.mean(), (scores**2).mean(axis=0) + 1e-300
         shot_noise = training.mean @ _leakage(axes, training.mean) / training.shots
         # New rows lie further out than those that the axes were fitted to.

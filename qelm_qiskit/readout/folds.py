@@ -38,3 +38,8 @@ def group_folds(groups: Array) -> Folds:
     """Return folds that never split a group."""
     count = groups.max() + 1 if groups.max() < _MAX_SINGLE_GROUPS else _NUM_GROUP_FOLDS
     return [np.flatnonzero(groups % count == fold) for fold in range(count)]
+
+
+def new_row_inflation(rows: int, features: int) -> float:
+    """Return the squared error of least squares on new rows, over that on the fitted rows."""
+    return (rows + features) / max(rows - features - 1, 1)

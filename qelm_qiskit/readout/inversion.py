@@ -113,8 +113,8 @@ class Inversion:
             slopes = self._fitted.dual(self.measurement.fit_noise, self.coefficients)
         if len(solved):
             fits = Responses([self._fitted], self.probes)
-            labels = self.labels[solved]
-            slopes[solved] = fits.best(self.measurement, labels, priors[solved], shots)[0]
+            own = priors[solved[:1] if self.method == "bayes" else solved]  # Bayes has one for all.
+            slopes[solved] = fits.best(self.measurement, self.labels[solved], own, shots)[0]
         estimates = slopes @ self._fitted.response @ self._fitted.axes.T @ self.probes.T
         priors = np.where(priors.any(axis=1, keepdims=True), priors, self.shares)
         return self._on_outcomes(

@@ -5,7 +5,6 @@ that are fitted. Each column of `A` then has an independent error, of variance `
 Frequencies are divided by the root of their mean, so N shots give every direction noise 1/N.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 
 from qelm_qiskit.data.calibration import TETRAHEDRON, Calibration
 from qelm_qiskit.quantum.polynomials import distinct_products, symmetrise
-from qelm_qiskit.readout.solvers import decompose, positive_eigenpairs
+from qelm_qiskit.readout.solvers import PRECISE_SHOTS, decompose, positive_eigenpairs
 from qelm_qiskit.support.checks import Array, read_only
 
 # Residuals count as systematic error once shot noise could not give them by chance.
@@ -83,8 +82,10 @@ def polynomials_from_corners(labels: Array, num_inputs: int, injections: int) ->
 
 def fit_states(
     frequencies: Array, shots: Array, features: Array, num_states: int, systematic: float = 0.0
-) -> tuple[Measurement, Callable[[Array], Array]]:
-    """Fit rows with known states by weighted least squares. Return the map to `z` too.
+) -> tuple[Measurement, Array, Array]:
+    """Fit rows with known states by weighted least squares.
+
+    The origin and the matrix that follow the measurement give `z = (features - origin) @ matrix`.
 
     Args:
         frequencies: Shape `(rows, outcomes)`.
@@ -121,7 +122,7 @@ def fit_states(
         if unequal and not systematic and excess.any():
             return fit_states(frequencies, shots, features, num_states, excess.sum() / size)
     else:
-        basis = decompose(response).left
+        basis = decompose(response, precise=shot_noise * PRECISE_SHOTS < 1).left
         excess = np.zeros(basis.shape[1])
     measurement = Measurement(
         mean=mean,
@@ -130,7 +131,7 @@ def fit_states(
         systematic=excess,
         fit_noise=np.maximum(shot_noise / rows + excess / num_states, _ROUNDING_NOISE),
     )
-    return measurement, lambda table: (table - origin) @ whiten
+    return measurement, origin, whiten
 
 
 def _systematic_error(

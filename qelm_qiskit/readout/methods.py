@@ -10,7 +10,7 @@ from qelm_qiskit.data.calibration import Calibration
 from qelm_qiskit.quantum.polynomials import monomials
 from qelm_qiskit.quantum.probes import extreme_states, probe_states
 from qelm_qiskit.quantum.states import dagger
-from qelm_qiskit.readout.folds import Rows, row_folds
+from qelm_qiskit.readout.folds import Rows, new_row_inflation, row_folds
 from qelm_qiskit.readout.goals import Goals
 from qelm_qiskit.readout.inversion import WORTHWHILE_GAIN, Inversion
 from qelm_qiskit.readout.linear import Solver, WeightTable, correlation_of, shot_variances
@@ -126,18 +126,20 @@ def _invert_rows(
     assert training.features is not None
     data, features, known = training.data, training.features[kept], labels[kept]
     num_states = int(np.count_nonzero(np.bincount(training.groups[kept])))
-    measurement, whiten = fit_states(data.frequencies[kept], data.shots[kept], features, num_states)
-    own, at_probes = whiten(features), np.asfortranarray(whiten(probes.features))
-    centred = own - own.mean(axis=0)
-    slopes = np.linalg.solve(centred.T @ centred, centred.T @ known)
+    measurement, origin, whiten = fit_states(
+        data.frequencies[kept], data.shots[kept], features, num_states
+    )
+    at_probes = (whiten.T @ (probes.features - origin).T).T
+    centred = features - features.mean(axis=0)
+    gram = whiten.T @ (centred.T @ centred) @ whiten
+    slopes = np.linalg.solve(gram, whiten.T @ (centred.T @ known))
     # Plain labels have no value at the probes but that of their own fit to the features.
     plain, wanted = np.isnan(probes.values[0]), probes.values.T.copy()
     remainder = np.zeros(len(wanted))
     if plain.any():
-        residuals = known[:, plain] - own @ slopes[:, plain]
+        residuals = known[:, plain] - (features - origin) @ (whiten @ slopes[:, plain])
         wanted[plain] = (residuals.mean(axis=0) + at_probes @ slopes[:, plain]).T
-        inflation = (len(own) + len(slopes)) / max(len(own) - len(slopes) - 1, 1)
-        remainder[plain] = residuals.var(axis=0) * inflation
+        remainder[plain] = residuals.var(axis=0) * new_row_inflation(len(known), len(slopes))
     shares = probes.counts / probes.counts.sum()
     return Inversion(method, measurement, at_probes, shares, wanted, slopes, remainder)
 

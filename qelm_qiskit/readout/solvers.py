@@ -7,6 +7,9 @@ import numpy as np
 from qelm_qiskit.readout.folds import Folds, row_folds
 from qelm_qiskit.support.checks import Array
 
+# Beyond these shots, the noise is so small that a Gram matrix's rounding error would show.
+PRECISE_SHOTS = 1e9
+
 
 class Solution(NamedTuple):
     """Weights `(outcomes, targets)`, and each row's error when it is left out of the fit."""
@@ -32,7 +35,7 @@ def decompose(matrix: Array, *, precise: bool = True) -> Spectrum:
     """
     if precise:
         left, values, right = np.linalg.svd(matrix, full_matrices=False)
-        kept = values > values.max(initial=0) * max(matrix.shape) ** 0.5 * np.finfo(float).eps * 2
+        kept = above_rounding(values, matrix.shape)
         return Spectrum(left[:, kept], values[kept], right[kept].T)
     if len(matrix) < matrix.shape[1]:
         right, values, left = decompose(matrix.T, precise=False)
@@ -40,6 +43,11 @@ def decompose(matrix: Array, *, precise: bool = True) -> Spectrum:
     squares, right = positive_eigenpairs(matrix.T @ matrix)
     values = np.sqrt(squares)
     return Spectrum(matrix @ (right / values), values, right)
+
+
+def above_rounding(values: Array, shape: tuple[int, ...]) -> Array:
+    """Return which singular values of a matrix of this shape are more than rounding error."""
+    return values > values.max(initial=0) * max(shape) ** 0.5 * np.finfo(float).eps * 2
 
 
 def positive_eigenpairs(gram: Array) -> tuple[Array, Array]:

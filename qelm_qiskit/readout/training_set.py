@@ -8,7 +8,7 @@ from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.quantum.polynomials import monomials, polynomial_dimension
 from qelm_qiskit.quantum.states import all_pure, count_qubits
 from qelm_qiskit.readout.folds import Folds, group_folds, group_rows, has_repeats
-from qelm_qiskit.readout.solvers import Spectrum, decompose
+from qelm_qiskit.readout.solvers import PRECISE_SHOTS, Spectrum, decompose
 from qelm_qiskit.readout.span import TYPING_DISTANCE, Span
 from qelm_qiskit.support.checks import MAX_BYTES, Array
 
@@ -35,8 +35,8 @@ class TrainingSet:
 
     @property
     def precise(self) -> bool:
-        """Whether the shot noise is so small that a Gram matrix's rounding error would show."""
-        return self.shots > 1e9
+        """Whether decompositions must do without the Gram matrix."""
+        return self.shots > PRECISE_SHOTS
 
     @cached_property
     def dimension(self) -> int | None:
@@ -83,6 +83,12 @@ class TrainingSet:
     def features(self) -> Array | None:
         """Orthonormal columns that span the states' centred monomials."""
         return self.states_spectrum and self.states_spectrum[1].left
+
+    @cached_property
+    def response(self) -> Array:
+        """The part of the centred frequencies that follows each of the features."""
+        assert self.features is not None
+        return self.features.T @ (self.frequencies - self.mean)
 
     @cached_property
     def span(self) -> Span | None:

@@ -35,12 +35,12 @@ def readings(cell: str) -> tuple[float, float]:
 
 def is_number(cell: str) -> bool:
     """Return whether a cell holds a number, with either decimal mark."""
-    return not all(map(math.isnan, readings(cell)))
+    return cell.isdecimal() or not all(map(math.isnan, readings(cell)))
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """Return the marks that some cell shows to be decimal: 0,5 shows one, and 1,500 does not."""
-    gaps = {tuple(map(math.isnan, readings(cell))) for cell in cells}
+    gaps = {tuple(map(math.isnan, readings(cell))) for cell in cells if not cell.isdecimal()}
     return {mark for mark, gap in ((".", (False, True)), (",", (True, False))) if gap in gaps}
 
 

@@ -115,8 +115,11 @@ def _frame(
         frame, lengths = _ragged_frame(list(rows)[1:], len(names))
     frame = data_rows(frame, names, source)
     check_alignment(frame, names, source, lengths if delimiter else None)
-    frame = frame.iloc[:, : len(names)].copy(deep=False)
-    for i in [i for i in frame if frame[i].dtype == object and not is_number(names[i])]:
+    if frame.shape[1] > len(names):
+        frame = frame.iloc[:, : len(names)]
+    for i in [
+        i for i, dtype in frame.dtypes.items() if dtype.kind == "O" and not is_number(names[i])
+    ]:
         together = "".join(frame[i].tolist())
         if "'" in together or together.split() != [together]:
             frame[i] = frame[i].map(unguard)
@@ -147,6 +150,7 @@ def _regular_frame(
         return None
     # For text with a dtype, pandas looks for repeats, which is wasted on ids.
     ids = [i for i, name in enumerate(names) if name.casefold() in ID_HEADERS]
+    texts = {i: object for i in range(len(names)) if i not in kinds and i not in ids}
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
@@ -154,7 +158,7 @@ def _regular_frame(
                 sep=delimiter,
                 decimal=mark,
                 header=None,
-                dtype={i: object for i in range(len(names)) if i not in kinds and i not in ids},
+                dtype=texts or None,  # Even an empty dictionary costs time for each column.
                 converters=dict.fromkeys(ids, str),
                 na_filter=False,
                 skipinitialspace='"' in text,  # It is slow, and matters only before a quote.
@@ -163,7 +167,8 @@ def _regular_frame(
         return None
     if frame.shape != (line_ends + 1, len(names)):
         return None
-    if (fitting := {i: kinds[i] for i in kinds if frame[i].dtype.kind in kinds[i]}) != kinds:
+    found = [dtype.kind for dtype in frame.dtypes]
+    if (fitting := {i: kinds[i] for i in kinds if found[i] in kinds[i]}) != kinds:
         return _regular_frame(text, delimiter, mark, number, names, fitting)
     # A repeated header could pass for numbers, unless a column of numbers is headed by a word.
     if kinds and all(is_number(names[i]) for i in kinds):

@@ -127,7 +127,10 @@ def _check_for_second_header(
     sure = _names_ids(header_names(header[1])) or has_bit_strings(headers.values())
     weak = not (sure or options.prefix or _evident(headers.values(), options))
     for index, (number, cells) in enumerate(below):
-        found = outcome_columns([cells[i].strip() for i in headers if i < len(cells)], None)
+        texts = [cells[i].strip() for i in headers if i < len(cells)]
+        if len(set(texts)) < len(headers):  # A header names each outcome once.
+            continue
+        found = outcome_columns(texts, None)
         rival = set(filter(is_numeral, found.values()))
         # A few counts run 1, 2, 3 by chance, so a short row needs another sign.
         signs = _names_ids(cells) + (len(headers) > 3)

@@ -27,8 +27,8 @@ def data_rows(frame: pd.DataFrame, names: list[str], source: str) -> pd.DataFram
     for i in filter(None, worded):
         suspect |= _matches(frame[i], SUMMARY_WORDS)
     silent, summaries, commented = set[int](), set[int](), set[int]()
-    unusual = frame.iloc[np.flatnonzero(suspect)]
-    for number, row in zip(unusual.index.tolist(), unusual.to_numpy(object), strict=True):
+    unusual = frame[suspect].to_numpy(object) if suspect.any() else ()
+    for number, row in zip(frame.index[suspect].tolist(), unusual, strict=True):
         texts = [str(cell).strip() for cell in row]
         cells = [texts[0].removeprefix(COMMENT).strip(), *texts[1:]]
         cells = [cell.casefold() for cell in cells[: len(header)]]
