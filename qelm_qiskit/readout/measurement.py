@@ -122,7 +122,7 @@ def fit_states(
         if unequal and not systematic and excess.any():
             return fit_states(frequencies, shots, features, num_states, excess.sum() / size)
     else:
-        basis = decompose(response, precise=shot_noise * PRECISE_SHOTS < 1).left
+        basis = decompose(response, precise=bool(shot_noise * PRECISE_SHOTS < 1)).left
         excess = np.zeros(basis.shape[1])
     measurement = Measurement(
         mean=mean,
