@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import rustworkx
-import scipy  # Its optimisers take a quarter of a second to load, and do so on first use.
+import scipy
 
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.reservoir import MAX_INPUTS

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 import rustworkx
+import scipy
 from qiskit.circuit import CONTROL_FLOW_OP_NAMES
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, InstructionProperties, Target
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
 from qelm_qiskit.support.checks import Array
 
@@ -97,9 +96,9 @@ class Routes:
         return np.argsort(self.costs, axis=1, kind="stable")[:, :most]
 
     @cached_property
-    def around(self) -> csr_array:
+    def around(self) -> "scipy.sparse.csr_array":
         """A one for each qubit with itself and with each of its neighbours, `(n, n)`."""
-        return csr_array((self.hops <= 1).astype(np.int16))
+        return scipy.sparse.csr_array((self.hops <= 1).astype(np.int16))
 
     @cached_property
     def direct(self) -> "Routes":
@@ -121,7 +120,9 @@ class Routes:
     @cached_property
     def _paths(self) -> tuple[Array, Array]:
         weights = np.where(self.hops == 1, self.direct.costs, 0)
-        return dijkstra(csr_array(weights), return_predecessors=True)
+        return scipy.sparse.csgraph.dijkstra(
+            scipy.sparse.csr_array(weights), return_predecessors=True
+        )
 
 
 class Chip:

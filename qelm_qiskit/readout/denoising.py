@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from qelm_qiskit.support.checks import Array
-from qelm_qiskit.theory.frames import minimum_variance_dual
 
 
 class Denoised(NamedTuple):
@@ -24,8 +23,13 @@ class Denoised(NamedTuple):
     absorbed: Array
 
     def dual(self, noise: Array, coefficients: Array) -> Array:
-        """Return the least noisy weights `(targets, signals)` with no bias along clear axes."""
-        dual = minimum_variance_dual(self.response[:, self.clear], noise)
+        """Return the least noisy weights `(targets, signals)` with no bias along clear axes.
+
+        In units of the noise that was taken out, the response's columns are orthogonal.
+        """
+        response = self.response[:, self.clear]
+        matched = response / noise[:, None]
+        dual = matched / np.vecdot(matched, response, axis=0)
         return (dual @ (self.axes[:, self.clear].T @ coefficients)).T
 
 

@@ -143,36 +143,37 @@ class Inversion:
         chunks = row_chunks(
             len(self.labels), 128 * len(self.probes) + 64 * self._fitted.response.size
         )
-        parts = [self._solve(part, shots) for part in chunks]
-        return (
-            parts[0] if len(parts) == 1 else Errors(*map(np.concatenate, zip(*parts, strict=True)))
-        )
+        parts = zip(*(self._solve(part, shots) for part in chunks), strict=True)
+        return Errors(*map(np.concatenate, parts))
 
     def _solve(self, part: slice, shots: float) -> Errors:
-        labels, fit = self.labels[part], self.measurement
-        prior = self.shares[None]  # All targets start alike.
-        exact = shots == np.inf and fit.exact
-        if self.method == "bayes" and not exact:
-            return self._rate(part, self._responses.best(fit, labels, prior, shots), prior, shots)
-        unbiased = self._rate(part, self._duals[:, part], prior, shots)
-        if self.method == "unbiased" or exact:
-            return unbiased._replace(prior=np.zeros_like(labels))
-        pairs, priors, worst = (
-            [self._duals[:, part]],
-            [unbiased.prior],
-            [unbiased.total.max(axis=1)],
-        )
-        for _ in range(_REWEIGHTINGS):
-            pairs.append(self._responses.best(fit, labels, prior, shots))
-            errors = self._rate(part, pairs[-1], prior, shots)
+        even = self.shares[None]
+        if self.method == "unbiased" or (shots == np.inf and self.measurement.exact):
+            errors = self._rate(part, self._duals[:, part], even, shots)
+            return errors._replace(prior=np.zeros_like(errors.prior))
+        if self.method == "auto":
+            return self._least_worst(part, shots)
+        pair = self._responses.best(self.measurement, self.labels[part], even, shots)
+        return self._rate(part, pair, even, shots)
+
+    def _least_worst(self, part: slice, shots: float) -> Errors:
+        """Try the unbiased slopes, and then the best for priors that lean to the worst probes."""
+        pair, prior = self._duals[:, part], self.shares[None]
+        pairs, priors, worst = [], [], []
+        for attempt in range(1 + _REWEIGHTINGS):
+            if attempt:
+                pair = self._responses.best(self.measurement, self.labels[part], prior, shots)
+            errors = self._rate(part, pair, prior, shots)
             total = errors.total
+            pairs.append(pair)
             priors.append(errors.prior)
             worst.append(total.max(axis=1))
-            prior = prior * np.sqrt(total + 1e-100)
-            prior /= prior.sum(axis=1, keepdims=True)
+            if attempt:
+                prior = prior * np.sqrt(total + 1e-100)
+                prior /= prior.sum(axis=1, keepdims=True)
         first = (worst <= (1 + WORTHWHILE_GAIN) * np.min(worst, axis=0)).argmax(axis=0)
         pair = np.array(pairs)[first, :, range(len(first))].swapaxes(0, 1)
-        prior = np.array([priors[choice][target] for target, choice in enumerate(first)])
+        prior = np.array([priors[attempt][target] for target, attempt in enumerate(first)])
         return self._rate(part, pair, prior, shots)._replace(prior=prior * (first > 0)[:, None])
 
     def _rate(self, part: slice, pair: Array, prior: Array, shots: float) -> Errors:
