@@ -120,9 +120,8 @@ class Routes:
     @cached_property
     def _paths(self) -> tuple[Array, Array]:
         weights = np.where(self.hops == 1, self.direct.costs, 0)
-        return scipy.sparse.csgraph.dijkstra(
-            scipy.sparse.csr_array(weights), return_predecessors=True
-        )
+        graph = scipy.sparse.csr_array(weights)
+        return scipy.sparse.csgraph.dijkstra(graph, return_predecessors=True)
 
 
 class Chip:

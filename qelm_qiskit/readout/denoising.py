@@ -29,7 +29,7 @@ class Denoised(NamedTuple):
         """
         response = self.response[:, self.clear]
         matched = response / noise[:, None]
-        dual = matched / np.vecdot(matched, response, axis=0)
+        dual = matched / (matched * response).sum(axis=0)
         return (dual @ (self.axes[:, self.clear].T @ coefficients)).T
 
 
