@@ -92,31 +92,34 @@ def _run_again(datasets: "Sequence[qelm.Dataset]", options: Mapping[str, Any]) -
 
     from qelm_qiskit.hardware.folder import measurement_folder
     from qelm_qiskit.runners.resolve import resolve_device
+    from qelm_qiskit.running.repeating import repeat_together
 
     for data in datasets:
         qelm.stored_experiment(data)  # This refuses a file that does not hold its circuits.
-    records: list[Any] = [data.provenance for data in datasets]
-    sizes = np.array([record.executions or 1 for record in records])
     seeds = np.random.SeedSequence(options["seed"]).generate_state(len(datasets)).tolist()
-    found = []
-    for index, (data, record) in enumerate(zip(datasets, records, strict=True)):
-        changes = {name: options[name] for name in ("backend", "shots") if options[name]}
-        backend = options["backend"] or record.backend
-        if backend != record.backend:
-            changes |= dict.fromkeys(_OF_ONE_DEVICE)
-        if backend in ("ideal", "aer"):  # Neither has a device's decoupling or twirling.
-            changes["options"] = None
-        if options["seed"] is not None:
-            changes["seed"] = seeds[index]
-        if folder := options["folder"]:
-            changes |= {
-                "backend": resolve_device(backend, account=options["account"]).backend,
-                "folder": measurement_folder(folder, index + 1),
-                "max_seconds": options["max_seconds"] * sizes[index] / sizes.sum(),
-            }
-        with reporting(stopped_message(folder)):
-            found.append(qelm.repeat(data, **changes))
-    return found
+    changes = [
+        _changes(data.provenance, seed, options) for data, seed in zip(datasets, seeds, strict=True)
+    ]
+    with reporting(stopped_message(folder := options["folder"])):
+        if not folder:
+            return [qelm.repeat(data, **own) for data, own in zip(datasets, changes, strict=True)]
+        record: Any = datasets[0].provenance
+        device = resolve_device(options["backend"] or record.backend, account=options["account"])
+        for number, own in enumerate(changes, 1):
+            own.update(backend=device.backend, folder=measurement_folder(folder, number))
+        return repeat_together(datasets, changes, options["max_seconds"])
+
+
+def _changes(record: Any, seed: int, options: Mapping[str, Any]) -> dict[str, Any]:
+    changes = {name: options[name] for name in ("backend", "shots") if options[name]}
+    backend = options["backend"] or record.backend
+    if backend != record.backend:
+        changes |= dict.fromkeys(_OF_ONE_DEVICE)
+    if backend in ("ideal", "aer"):  # Neither has a device's decoupling or twirling.
+        changes["options"] = None
+    if options["seed"] is not None:
+        changes["seed"] = seed
+    return changes
 
 
 COMMANDS: list[click.Command] = [repeat]

@@ -1,9 +1,10 @@
 """Running the measurements of one estimate, under one budget."""
 
 import inspect
-from collections.abc import Mapping, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,17 +14,17 @@ from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.hardware import collect, plan, submit
-from qelm_qiskit.hardware.budget import divide_among_runs
 from qelm_qiskit.hardware.folder import holds_run, measurement_folder, measurements
+from qelm_qiskit.hardware.submitting import Submission, run_together, submit
 from qelm_qiskit.placement import BlocksDoNotFitError
-from qelm_qiskit.runners.arrangement import arrange
+from qelm_qiskit.runners.arrangement import Arrangement, arrange
 from qelm_qiskit.runners.kinds import is_ibm_name
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_device, resolve_runner
+from qelm_qiskit.runners.runner import Runner
 from qelm_qiskit.runners.settings import DeviceSettings
 from qelm_qiskit.running.run import run
-from qelm_qiskit.support.checks import Array, check_number, make_rng
+from qelm_qiskit.support.checks import Array, make_rng
 
 
 class Run(NamedTuple):
@@ -50,22 +51,46 @@ def run_options(**given: Any) -> dict[str, Any]:
     return {**bound.kwargs, "calibration": True if calibration is None else calibration}
 
 
-def fits(one: Run, options: Mapping[str, Any]) -> bool:
-    """Return whether the device has room for a measurement."""
-    settings = DeviceSettings(**taken_by(DeviceSettings, options))
-    resolve = (
-        resolve_device
-        if is_ibm_name(options["backend"])
-        else partial(resolve_runner, sampler=options["sampler"])
-    )
-    try:
-        arrange(
-            Request(one.reservoir, one.inputs, options["shots"], True),
-            resolve(options["backend"], settings=settings),
+class Placer:
+    """Places each measurement of one question once, whatever shots it is tried with."""
+
+    def __init__(
+        self, options: Mapping[str, Any], resolve: Callable[..., Runner] | None = None
+    ) -> None:
+        self._options = options
+        self._resolve = resolve or (
+            resolve_device
+            if is_ibm_name(options["backend"])
+            else partial(resolve_runner, sampler=options["sampler"])
         )
-    except BlocksDoNotFitError:
-        return False
-    return True
+        self._placed: dict[tuple[Any, ...], Arrangement | BlocksDoNotFitError] = {}
+
+    def arranged(self, one: Run, shots: int) -> Arrangement:
+        """Return a measurement with its qubits and these shots."""
+        request = Request(one.reservoir, one.inputs, shots, self._options["calibration"])
+        if (key := (one.reservoir, one.tapped)) not in self._placed:
+            try:
+                self._placed[key] = arrange(request, self._runner)
+            except BlocksDoNotFitError as error:
+                self._placed[key] = error
+        if isinstance(known := self._placed[key], BlocksDoNotFitError):
+            raise known
+        if known.request.shots == shots:
+            return known
+        return replace(known, request=request).shared_among(len(known.qubits))
+
+    def fits(self, one: Run, shots: int) -> bool:
+        """Return whether the device has room for a measurement."""
+        try:
+            self.arranged(one, shots)
+        except BlocksDoNotFitError:
+            return False
+        return True
+
+    @cached_property
+    def _runner(self) -> Runner:
+        settings = DeviceSettings(**taken_by(DeviceSettings, self._options))
+        return self._resolve(self._options["backend"], settings=settings)
 
 
 def stored_windows(folder: PathLike | None) -> list[set[int]]:
@@ -99,27 +124,21 @@ def measure(
         ]
         return [data.replace(labels=labels) for data in datasets]
 
-    folders = [measurement_folder(options["folder"], n) for n in range(1, len(runs) + 1)]
-    budgets = _budgets(runs, folders, options)
-    # All are sent before any is awaited, so that they wait in the queue together.
-    for each, folder, seed, budget in zip(runs, folders, seeds, budgets, strict=True):
-        own = {**taken_by(submit, options), "folder": folder, "max_seconds": budget}
-        submit(each.reservoir, each.inputs, seed=seed, labels=labels, tapped=each.tapped, **own)
-    service = getattr(options["backend"], "service", None)
-    return [collect(folder, service=service) for folder in folders]
-
-
-def _budgets(
-    runs: Sequence[Run], folders: Sequence[Path], options: Mapping[str, Any]
-) -> Sequence[float]:
-    """Share `max_seconds` among the measurements, or refuse all if it or the quota is short."""
-    budget = check_number("max_seconds", options["max_seconds"])
-    if len(runs) == 1:
-        return [budget]
-    device = resolve_device(options["backend"]).backend
-    settings = {**taken_by(plan, options), "backend": device}
-    planners = [partial(plan, each.reservoir, each.inputs, **settings) for each in runs]
-    return divide_among_runs(device, folders, planners, budget)
+    shared = taken_by(submit, options)
+    max_seconds, first = shared.pop("max_seconds"), shared.pop("folder")
+    shared |= {"backend": resolve_device(options["backend"]).backend, "labels": labels}
+    submissions = [
+        Submission(
+            each.reservoir,
+            each.inputs,
+            folder=measurement_folder(first, number),
+            seed=seed,
+            tapped=each.tapped,
+            **shared,
+        )
+        for number, (each, seed) in enumerate(zip(runs, seeds, strict=True), 1)
+    ]
+    return run_together(submissions, max_seconds)
 
 
 def taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -131,6 +150,8 @@ def taken_by(function: Any, options: Mapping[str, Any]) -> dict[str, Any]:
 
 def _seeds(seed: Any, count: int) -> list[Any]:
     """Return independent seeds. Each is the same however many follow it."""
-    if seed is None or isinstance(seed, np.random.Generator):
-        return [seed] * count
-    return [seed, *make_rng(seed).integers(2**62, size=count - 1).tolist()]
+    if seed is None:
+        return [None] * count
+    further = make_rng(deepcopy(seed)).integers(2**62, size=count - 1).tolist()
+    # A folder compares a number with the seed that it was stored with, and never a generator.
+    return [seed, *(map(make_rng, further) if isinstance(seed, np.random.Generator) else further)]

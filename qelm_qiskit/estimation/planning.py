@@ -11,10 +11,11 @@ from qelm_qiskit import hardware
 from qelm_qiskit.circuits.arrays import ReservoirArray
 from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
-from qelm_qiskit.estimation.measuring import Run, run_options, taken_by
+from qelm_qiskit.estimation.measuring import Placer, Run, run_options, taken_by
 from qelm_qiskit.estimation.question import Question
 from qelm_qiskit.hardware.budget import safe_budget
 from qelm_qiskit.hardware.limits import SECONDS_PER_JOB
+from qelm_qiskit.hardware.planning import plan_arranged
 from qelm_qiskit.runners.kinds import is_ibm_name
 from qelm_qiskit.runners.request import Request
 from qelm_qiskit.runners.resolve import resolve_device, resolve_model
@@ -115,15 +116,13 @@ def _plan_estimate(
     if is_ibm_name(options["backend"]):
         options["backend"] = resolve_device(options["backend"]).backend
     model = resolve_model(options["backend"], DeviceSettings(**taken_by(DeviceSettings, options)))
+    placer = Placer(taken_by(hardware.plan, options), resolve_device)
 
     def plans(shots: int) -> list[hardware.Plan]:
-        own = {**options, "shots": shots}
         return question.attempt(
-            lambda runs: [
-                hardware.plan(each.reservoir, each.inputs, **taken_by(hardware.plan, own))
-                for each in runs
-            ],
-            own,
+            lambda runs: [plan_arranged(placer.arranged(each, shots)) for each in runs],
+            {**options, "shots": shots},
+            placer,
         )[1]
 
     def rehearse(shots: int) -> Array:
@@ -136,7 +135,8 @@ def _plan_estimate(
             ]
 
         with warnings.catch_warnings(action="ignore", category=QELMWarning):
-            return question.answer(*question.attempt(measure, {**options, "shots": shots})).errors
+            measured = question.attempt(measure, {**options, "shots": shots}, placer)
+            return question.answer(*measured).errors
 
     shots = check_shots(options["shots"])
     if error is not None:

@@ -13,7 +13,7 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.estimation.choosing import Choice, choose, given_choice
 from qelm_qiskit.estimation.estimates import Estimates
-from qelm_qiskit.estimation.measuring import Run, fits, stored_windows
+from qelm_qiskit.estimation.measuring import Placer, Run, stored_windows
 from qelm_qiskit.estimation.reading import read_out
 from qelm_qiskit.placement import BlocksDoNotFitError
 from qelm_qiskit.quantum.locality import flatten, is_list, localise
@@ -53,17 +53,18 @@ class Question:
         self._single = sum(map(len, names)) == 1 and not is_list(targets)
 
     def attempt(
-        self, work: Callable[[list[Run]], _T], options: dict[str, Any]
+        self, work: Callable[[list[Run]], _T], options: dict[str, Any], placer: Placer | None = None
     ) -> tuple[list[Choice], _T]:
         """Do the work on the fewest measurements, or on several windows if those find no room."""
         if self._given:
             return [self._given], work([self._run(self._given)])
         shots, stored = check_shots(options["shots"]), stored_windows(options["folder"])
+        fits = (placer or Placer(options)).fits
 
         def has_room(choice: Choice, index: int) -> bool:
             if index < len(stored):  # What was paid for counts, whatever the device is like today.
                 return stored[index].issuperset(choice.qubits)
-            return fits(self._run(choice), options)
+            return fits(self._run(choice), shots)
 
         if not stored:
             with suppress(BlocksDoNotFitError):

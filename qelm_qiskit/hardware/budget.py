@@ -1,12 +1,11 @@
 """Holding the bill to `max_seconds`, and a run to what is left of the instance's quota."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from qiskit.providers import BackendV2
 
-from qelm_qiskit.data.archive import PathLike
-from qelm_qiskit.hardware.folder import Folder, holds_run, locked
+from qelm_qiskit.hardware.folder import Folder, locked
 from qelm_qiskit.hardware.ledger import Share
 from qelm_qiskit.hardware.limits import MAX_JOB_SECONDS
 from qelm_qiskit.hardware.planning import Plan
@@ -20,7 +19,7 @@ from qelm_qiskit.support.checks import warn
 _SAFE_MARGIN = 2
 
 
-def divide(estimates: Sequence[float], max_seconds: float, ways: Sequence[str] = ()) -> list[int]:
+def divide(estimates: Sequence[float], max_seconds: float, ways: Iterable[str] = ()) -> list[int]:
     """Share a budget among jobs in whole seconds, or refuse it if it does not cover them.
 
     Args:
@@ -60,7 +59,7 @@ def warn_if_tight(estimates: Sequence[float], max_seconds: float) -> None:
 
 
 def check_quota(
-    device: BackendV2, seconds: float, waiting: float = 0.0, ways: Sequence[str] = ()
+    device: BackendV2, seconds: float, waiting: float = 0.0, ways: Iterable[str] = ()
 ) -> None:
     """Refuse jobs that the instance has no time for. They would wait, or be stopped and billed.
 
@@ -97,36 +96,33 @@ def estimates_of(folder: Folder, shares: Sequence[Share]) -> list[float]:
 
 
 def divide_among_runs(
-    device: BackendV2,
-    folders: Sequence[PathLike],
-    planners: Sequence[Callable[[], Plan]],
-    max_seconds: float,
+    device: BackendV2, runs: Sequence[Folder | Plan], max_seconds: float
 ) -> list[int]:
     """Return each run's `max_seconds`, or refuse all of them before any is sent.
 
     Args:
         device: The device of all runs.
-        folders: The folder of each. One that holds a run counts for the quota with what it lacks.
-        planners: For each, a function that plans it.
+        runs: The plan of each new run, and the folder of each stored one. That counts for the
+            quota with what it lacks.
         max_seconds: The budget of all together.
     """
-    stored = [Folder(path) if holds_run(path) else None for path in folders]
-    jobs = [
-        folder.manifest.job_seconds if folder else plan().job_seconds
-        for folder, plan in zip(stored, planners, strict=True)
-    ]
+    jobs = [(run if isinstance(run, Plan) else run.manifest).job_seconds for run in runs]
     ways = ["take fewer shots or targets"]
     limits = iter(divide([seconds for own in jobs for seconds in own], max_seconds, ways))
+    budgets = [sum(next(limits) for _ in own) for own in jobs]
     unsent = waiting = 0.0
-    for folder, own in zip(stored, jobs, strict=True):
-        shares = [share for share in folder.read_shares() if share.unsent] if folder else []
-        unsent += sum(estimates_of(folder, shares) if folder else own)
+    for run, seconds in zip(runs, budgets, strict=True):
+        if isinstance(run, Plan):
+            time_limits(run, seconds)  # This refuses options that set too short a limit.
+            unsent += run.seconds
+        else:
+            unsent += sum(estimates_of(run, [share for share in run.read_shares() if share.unsent]))
     if unsent and is_ibm(device):
-        for folder in filter(None, stored):
+        for folder in (run for run in runs if isinstance(run, Folder)):
             with locked(folder.path):
                 waiting += _waiting_seconds(Tracker(folder, device.service))
     check_quota(device, unsent, waiting, ways)
-    return [sum(next(limits) for _ in own) for own in jobs]
+    return budgets
 
 
 def safe_budget(estimates: Sequence[float]) -> int:
@@ -151,11 +147,11 @@ def _waiting_seconds(tracker: Tracker) -> float:
     return sum(estimates_of(tracker.folder, [share for share in tracker.shares if share.pending]))
 
 
-def _savings(planned: Plan) -> list[str]:
-    ways = ["take fewer shots or states"]
+def _savings(planned: Plan) -> Iterator[str]:
+    """Only a refusal reads these, since counting the copies that fit takes a search."""
+    yield "take fewer shots or states"
     if planned.calibration_rows:
-        ways.append(f"give calibration a smaller share (now {planned.calibration_seconds:,.1f} s)")
+        yield f"give calibration a smaller share (now {planned.calibration_seconds:,.1f} s)"
     if planned.max_copies > planned.copies:
         saved = f"{planned.max_copies} copies, about {planned.seconds_with_max_copies:,.1f} s"
-        ways.append(f"pass copies='max' ({saved})")
-    return ways
+        yield f"pass copies='max' ({saved})"

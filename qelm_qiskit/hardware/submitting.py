@@ -4,6 +4,7 @@ import copy
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from qelm_qiskit.data.archive import PathLike
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import now
 from qelm_qiskit.hardware import budget, uploads
+from qelm_qiskit.hardware.collecting import collect
 from qelm_qiskit.hardware.folder import SIMULATION, Folder, holds_run, locked
 from qelm_qiskit.hardware.ledger import JobStatus, list_jobs
 from qelm_qiskit.hardware.manifest import Manifest, Pub, StoredRequest
@@ -94,9 +96,18 @@ def submit(
         RuntimeError: If IBM refused a job. It gives IBM's reason.
         ConnectionError: If IBM did not confirm a job. It is safe to call again.
     """
-    request = Request(reservoir, states, check_shots(shots), calibration, seed)
     max_seconds = check_number("max_seconds", max_seconds)
-    settings = DeviceSettings(
+    return Submission(
+        reservoir,
+        states,
+        shots=shots,
+        backend=backend,
+        folder=folder,
+        seed=seed,
+        calibration=calibration,
+        mode=mode,
+        labels=labels,
+        tapped=tapped,
         layout=layout,
         initial_layout=initial_layout,
         pass_manager=pass_manager,
@@ -104,43 +115,95 @@ def submit(
         reset=reset,
         reset_error=reset_error,
         options=options,
-    )
-    runner = resolve_device(backend, settings)
-    device: BackendV2 = runner.backend
-    _check_mode(mode, device)
-    # The dataset will check states and labels, and by then they are paid for.
-    known = Dataset(np.ones((request.rows, 1), int), request.states, labels=labels, tapped=tapped)
-    asked = stored_request(request, runner, known)
+    ).send(max_seconds)
 
-    arranged = None
-    if not holds_run(folder):
-        planned = plan_arranged(arrange(request, runner))
-        time_limits = budget.time_limits(planned, max_seconds)
-        budget.check_quota_for_plan(device, planned)
-        budget.warn_if_tight(planned.job_seconds, max_seconds)
-        arranged, manifest = planned._arranged, manifest_of(asked, planned, time_limits)
-        with locked(folder):
-            if holds_run(folder):  # Another process was quicker.
-                arranged = None
-            else:
-                Folder.create(folder, manifest, reservoir)
-    stored = Folder(folder)
-    check_same(stored, asked, settings.layout)
-    if any(share.unsent for share in stored.read_shares()):
-        with locked(folder):
-            if stored.simulated:
-                _simulate(stored, arranged or _arrange_as_stored(request, runner, stored.manifest))
-            else:
-                tracker = Tracker(stored, device.service)
-                missing = uploads.find_missing(tracker, resubmit=False)
-                estimates = budget.estimates_of(stored, missing)
-                allowed = budget.divide(estimates, max_seconds)
-                if arranged is None:  # A new run has had its warning.
-                    budget.warn_if_tight(estimates, max_seconds)
-                for share, seconds in zip(missing, allowed, strict=True):
-                    share.time_limit = min(seconds, stored.manifest.time_limits[share.index])
-                uploads.send(tracker, missing, device, mode)
-    return list_jobs(stored.read_shares())
+
+class Submission:
+    """The checked arguments of `submit`, other than its budget. Nothing is stored or sent yet."""
+
+    def __init__(
+        self,
+        reservoir: AnyReservoir,
+        states: Inputs,
+        *,
+        shots: int,
+        backend: BackendV2 | str,
+        folder: PathLike,
+        seed: Seed = None,
+        calibration: bool | float | None = None,
+        mode: Any = None,
+        labels: Mapping[str, Any] | None = None,
+        tapped: Sequence[int] | None = None,
+        **settings: Any,
+    ) -> None:
+        self.folder, self._mode = folder, mode
+        self._request = request = Request(reservoir, states, check_shots(shots), calibration, seed)
+        self._runner = resolve_device(backend, DeviceSettings(**settings))
+        self.device: BackendV2 = self._runner.backend
+        _check_mode(mode, self.device)
+        # The dataset will check states and labels, and by then they are paid for.
+        rows = np.ones((request.rows, 1), int)
+        known = Dataset(rows, request.states, labels=labels, tapped=tapped)
+        self._asked = stored_request(request, self._runner, known)
+
+    @cached_property
+    def planned(self) -> Plan:
+        """The run as it would be if the folder were new."""
+        return plan_arranged(arrange(self._request, self._runner))
+
+    def stored(self) -> Folder:
+        """Open the folder, which must hold this same experiment."""
+        check_same(stored := Folder(self.folder), self._asked, self._runner.settings.layout)
+        return stored
+
+    def send(self, max_seconds: float) -> list[JobStatus]:
+        """Store the run if it is new, and start what has not started."""
+        new = not holds_run(self.folder) and self._store(max_seconds)
+        stored = self.stored()
+        if any(share.unsent for share in stored.read_shares()):
+            with locked(self.folder):
+                if not stored.simulated:
+                    self._upload(stored, max_seconds, new)
+                elif new:
+                    _simulate(stored, self.planned._arranged)
+                else:
+                    again = _arrange_as_stored(self._request, self._runner, stored.manifest)
+                    _simulate(stored, again)
+        return list_jobs(stored.read_shares())
+
+    def _store(self, max_seconds: float) -> bool:
+        """Write the folder, unless another process was quicker."""
+        time_limits = budget.time_limits(self.planned, max_seconds)
+        budget.check_quota_for_plan(self.device, self.planned)
+        budget.warn_if_tight(self.planned.job_seconds, max_seconds)
+        manifest = manifest_of(self._asked, self.planned, time_limits)
+        with locked(self.folder):
+            if new := not holds_run(self.folder):
+                Folder.create(self.folder, manifest, self._request.reservoir)
+        return new
+
+    def _upload(self, stored: Folder, max_seconds: float, new: bool) -> None:
+        tracker = Tracker(stored, self.device.service)
+        missing = uploads.find_missing(tracker, resubmit=False)
+        estimates = budget.estimates_of(stored, missing)
+        allowed = budget.divide(estimates, max_seconds)
+        if not new:  # A new run has had its warning.
+            budget.warn_if_tight(estimates, max_seconds)
+        for share, seconds in zip(missing, allowed, strict=True):
+            share.time_limit = min(seconds, stored.manifest.time_limits[share.index])
+        uploads.send(tracker, missing, self.device, self._mode)
+
+
+def run_together(submissions: Sequence[Submission], max_seconds: float) -> list[Dataset]:
+    """Send runs on one device under one budget, and collect them. All go, or none."""
+    device, budgets = submissions[0].device, [check_number("max_seconds", max_seconds)]
+    if len(submissions) > 1:
+        runs = [each.stored() if holds_run(each.folder) else each.planned for each in submissions]
+        budgets = [*budget.divide_among_runs(device, runs, max_seconds)]
+    # All are sent before any is awaited, so that they wait in the queue together.
+    for each, seconds in zip(submissions, budgets, strict=True):
+        each.send(seconds)
+    return [collect(each.folder, service=getattr(device, "service", None)) for each in submissions]
 
 
 def _check_mode(mode: Any, device: BackendV2) -> None:

@@ -1,6 +1,6 @@
 """Running again what a dataset measured."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from qelm_qiskit.circuits.reservoir import Reservoir
 from qelm_qiskit.data.dataset import Dataset
 from qelm_qiskit.data.provenance import Provenance
 from qelm_qiskit.hardware import collect, submit
+from qelm_qiskit.hardware.submitting import Submission, run_together
 from qelm_qiskit.running.run import run
 from qelm_qiskit.support.checks import Seed, check_choice, check_type
 from qelm_qiskit.support.frozen import thawed
@@ -50,6 +51,39 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
     Returns:
         The new dataset, with the labels and ids of the old one if the inputs are the same.
     """
+    arguments = _arguments(data, changes)
+    if "states" in changes:
+        return run(**arguments)
+    local = {name: arguments.pop(name, None) for name in ("sampler", "coherent_noise")}
+    if arguments.get("folder") is None or any(value is not None for value in local.values()):
+        again = run(**arguments, **local)
+    else:  # Whoever collects the folder later must learn which qubits and parameters these are.
+        submit(**arguments, labels=data.labels, tapped=data.tapped)
+        again = collect(arguments["folder"], service=getattr(arguments["backend"], "service", None))
+    return _labelled(again, data)
+
+
+def repeat_together(
+    datasets: Sequence[Dataset], changes: Sequence[Mapping[str, Any]], max_seconds: float
+) -> list[Dataset]:
+    """Repeat runs on one device, each in the folder that its changes name, under one budget."""
+    submissions = []
+    for data, own in zip(datasets, changes, strict=True):
+        arguments = _arguments(data, own)
+        if arguments.pop("coherent_noise") is not None:
+            raise ValueError(
+                f"folder= must be left out to repeat coherent noise, got {own['folder']}."
+            )
+        submissions.append(Submission(**arguments, labels=data.labels, tapped=data.tapped))
+    return [*map(_labelled, run_together(submissions, max_seconds), datasets)]
+
+
+def _labelled(again: Dataset, data: Dataset) -> Dataset:
+    return again.replace(labels=data.labels, ids=data.ids, tapped=data.tapped)
+
+
+def _arguments(data: Dataset, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments of `run` that made a dataset, with these changes."""
     reservoir, states = stored_experiment(data)
     assert data.provenance is not None
     record = data.provenance
@@ -74,16 +108,7 @@ def repeat(data: Dataset, **changes: Any) -> Dataset:
         arguments["reset_error"] = 0.0
     if not {"backend", "sampler"} & set(changes):
         arguments["backend"] = _backend_name(record)
-    arguments |= changes
-    if "states" in changes:
-        return run(**arguments)
-    local = {name: arguments.pop(name, None) for name in ("sampler", "coherent_noise")}
-    if arguments.get("folder") is None or any(value is not None for value in local.values()):
-        again = run(**arguments, **local)
-    else:  # Whoever collects the folder later must learn which qubits and parameters these are.
-        submit(**arguments, labels=data.labels, tapped=data.tapped)
-        again = collect(arguments["folder"], service=getattr(arguments["backend"], "service", None))
-    return again.replace(labels=data.labels, ids=data.ids, tapped=data.tapped)
+    return arguments | dict(changes)
 
 
 def _backend_name(record: Provenance) -> str:

@@ -199,6 +199,19 @@ def test_a_plan_finds_the_shots_for_an_error_or_a_time():
     assert found.max() == pytest.approx(0.01, rel=0.2)
     timed = qelm.plan(pair([0.1, 0.2]), qelm.purity, backend="fake_kolkata", max_seconds=100)
     assert 90 < timed.max_seconds <= 100 and 40 < timed.seconds <= 50
+    direct = qelm.plan(pair([0.1, 0.2]), qelm.purity, backend="fake_kolkata", shots=timed.shots)
+    assert timed.to_json() == direct.to_json()
+
+
+def test_a_generator_gives_the_same_with_a_folder_as_without(tmp_path):
+    call = partial(
+        qelm.estimate, pair([0.4]), [qelm.purity, "ZI"], backend="fake_kolkata", shots=256
+    )
+    stored = call(seed=np.random.default_rng(1), folder=tmp_path)
+    np.testing.assert_array_equal(stored.values, call(seed=np.random.default_rng(1)).values)
+    direct = stored.datasets[1]
+    readout = qelm.train(again := qelm.repeat(direct), qelm.subsystem("Z", [1]))
+    assert readout.predict(again) == stored.values[:, 1]
 
 
 def test_the_command_reads_a_circuit_that_qiskit_exported(tmp_path):

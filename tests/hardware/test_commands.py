@@ -3,11 +3,12 @@ import json
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from qiskit import QuantumCircuit
 
 import qelm_qiskit as qelm
 from qelm_qiskit.cli import hardware, main
 from tests import oracle
-from tests.hardware.isolation import TOKEN
+from tests.hardware.isolation import INSTANCE, TOKEN
 
 EXPERIMENT = ["--nodes", 1, "--injections", 2, "--shots", 500]
 
@@ -82,3 +83,25 @@ def test_a_warning_names_the_flag(server, service, folder, three_jobs):
     invoke("submit", folder, *EXPERIMENT, "--states", 5, "--backend", "ibm_manila")
     server.jobs[1].status = "Cancelled"
     assert "--resubmit sends" in invoke("collect", folder, "--partial").stderr
+
+
+def test_repeat_checks_all_its_measurements_before_sending_any(server, service, folder, tmp_path):
+    circuit, saved = QuantumCircuit(1), tmp_path / "theirs.npz"
+    circuit.ry(0.7, 0)
+    qelm.estimate(circuit, [qelm.purity, "Z"], shots=500, seed=1).save(saved)
+    command = ["repeat", saved, "--backend", "ibm_manila", "--folder", folder]
+
+    server.limits[INSTANCE] = 4  # Either measurement alone would fit.
+    assert "quota has 4 s left" in invoke(*command, code=1).stderr
+    server.limits[INSTANCE] = 600
+    assert "--max-seconds is 5" in invoke(*command, "--max-seconds", 5, code=1).stderr
+    other = tmp_path / "other"
+    reservoir = qelm.random_reservoir(1, seed=1)
+    qelm.submit(reservoir, ["0"], shots=10, backend="fake_manila", folder=other / "measurement_2")
+    assert "must be new" in invoke(*command[:-1], other, code=1).stderr
+    assert server.posts == 0
+
+    first = invoke(*command, "--max-seconds", 25).stdout
+    assert 23 <= sum(job.request["cost"] for job in server.jobs) <= 25
+    assert invoke(*command, "--max-seconds", 25).stdout == first
+    assert len(server.jobs) == 2
