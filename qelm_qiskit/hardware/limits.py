@@ -36,9 +36,9 @@ _SHORTEST_CIRCUIT = 100e-6
 _TIME_LIMIT_MARGIN = 3
 
 
-def check_runs_on(circuit: QuantumCircuit, backend: BackendV2) -> None:
+def check_runs_on(circuit: QuantumCircuit, backend: BackendV2, chip: Chip | None = None) -> None:
     """Refuse instructions that the device lacks, or lists as faulty today."""
-    if problem := _first_problem(circuit, backend):
+    if problem := _first_problem(circuit, chip or Chip(backend.target)):
         raise ValueError(
             f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
             "its next calibration, or start a run with another layout."
@@ -46,12 +46,12 @@ def check_runs_on(circuit: QuantumCircuit, backend: BackendV2) -> None:
 
 
 def checked_as_sent(
-    circuit: QuantumCircuit, options: Options, backend: BackendV2
+    circuit: QuantumCircuit, options: Options, backend: BackendV2, chip: Chip
 ) -> QuantumCircuit:
     """Return a circuit as the runtime rewrites it, if the device can run it before and after."""
-    check_runs_on(circuit, backend)
+    check_runs_on(circuit, backend, chip)
     rewritten = as_rewritten(circuit, options, backend)
-    if rewritten is not circuit and (problem := _first_problem(rewritten, backend)):
+    if rewritten is not circuit and (problem := _first_problem(rewritten, chip)):
         raise ValueError(
             f"options must add gates only where they work, but {backend.name} {problem}. "
             "twirling.strategy='all' and dynamical_decoupling.skip_reset_qubits=False both reach "
@@ -60,8 +60,7 @@ def checked_as_sent(
     return rewritten
 
 
-def _first_problem(circuit: QuantumCircuit, backend: BackendV2) -> str | None:
-    chip = Chip(backend.target)
+def _first_problem(circuit: QuantumCircuit, chip: Chip) -> str | None:
     used = {(entry.name, qubits) for entry, qubits in operations(circuit)}
     # Decoupling makes every qubit of the chip wait, which a faulty one can do too.
     problems = (chip.problem(name, qubits) for name, qubits in sorted(used) if name != "delay")

@@ -267,7 +267,7 @@ def plan_arranged(arranged: Arrangement) -> Plan:
     for placement in arranged.placements:
         circuits.append(placement.circuit())
         sent = circuit_to_send(placement, options) if twirls_gates(options) else circuits[-1]
-        rewritten.append(limits.checked_as_sent(sent, options, backend))
+        rewritten.append(limits.checked_as_sent(sent, options, backend, placement.chip))
     arranged = _within_one_job(arranged, circuits, rewritten)
     pubs = []
     for part, circuit in zip(arranged.parts, circuits, strict=True):

@@ -20,6 +20,7 @@ from qelm_qiskit.hardware.folder import Folder
 from qelm_qiskit.hardware.ledger import Share
 from qelm_qiskit.hardware.manifest import Manifest
 from qelm_qiskit.hardware.tracking import Tracker, log
+from qelm_qiskit.placement.chip import Chip
 from qelm_qiskit.runners.account import plain_errors
 from qelm_qiskit.runners.internals import instance_of
 from qelm_qiskit.support.checks import Array
@@ -57,9 +58,9 @@ def send(tracker: Tracker, shares: Sequence[Share], backend: BackendV2, mode: An
     """Send each share as one job, if the device can run it today and the quota allows."""
     if not shares:
         return
-    manifest = tracker.folder.manifest
+    manifest, chip = tracker.folder.manifest, Chip(backend.target)
     for pub in manifest.pubs:
-        limits.checked_as_sent(pub.circuit, manifest.request.options, backend)
+        limits.checked_as_sent(pub.circuit, manifest.request.options, backend, chip)
     budget.check_quota_for_shares(backend, tracker, shares)
     log.info("Sending %d job(s), for %s.", len(shares), cost_of(tracker.folder, shares))
     for share in shares:

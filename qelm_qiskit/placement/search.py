@@ -107,14 +107,17 @@ class Search:
                 pattern.link(draft.fed[wire], first + wire, routes.costs, hops=0)
             else:
                 pattern.add(Role.NODE, costs + waiting)
+        link_costs = {count: self._link_costs(count, routes) for count in {*shape.values()}}
         for (a, b), count in shape.items():
-            pattern.link(first + a, first + b, self._link_costs(count, routes))
+            pattern.link(first + a, first + b, link_costs[count])
         return pattern
 
     def _link_costs(self, gates: int, routes: Routes) -> Array:
         """Return the errors of some gates of a step on each pair, which must be linked."""
-        errors = self.chip.link_errors + self.chip.gate_errors + self.chip.gate_errors[:, None]
-        return np.where(routes.hops == 1, gates * errors, np.inf)
+        chip, costs = self.chip, np.full(routes.hops.shape, np.inf)
+        a, b = np.unravel_index(routes.links, costs.shape)
+        costs[a, b] = gates * (chip.link_errors[a, b] + chip.gate_errors[b] + chip.gate_errors[a])
+        return costs
 
     def _roomiest(self, placements: Iterator[tuple[Sites, float]], routes: Routes) -> list[Sites]:
         """Prefer a place that a long chain can run through, if it costs less than the SWAPs."""

@@ -329,15 +329,16 @@ def _on_used_qubits(routed: QuantumCircuit, fed: Qubits, verbatim: bool = False)
     used = set(routed.layout.initial_index_layout(filter_ancillas=True))
     used.update(qubit for entry, on in operations(routed) if entry.name != "delay" for qubit in on)
     final = final_positions(routed)
-    sites = tuple(sorted(used.union(final)))
+    used.update(final)
+    sites = tuple(sorted(used))
     kept = [routed.qubits[site] for site in sites]
     trimmed = QuantumCircuit(kept, routed.clbits, *routed.cregs)
     for variable in routed.iter_declared_vars():
         trimmed.add_uninitialized_var(variable)
     for entry, qubits in located(routed):
-        on = [routed.qubits[qubit] for qubit in qubits if qubit in sites]
-        if len(on) == len(qubits):
-            trimmed.append(entry)
-        elif on:  # Only a barrier can span both used and idle qubits.
+        if used.issuperset(qubits):
+            trimmed._append(entry)
+        elif on := [routed.qubits[qubit] for qubit in qubits if qubit in used]:
+            # Only a barrier can span both used and idle qubits.
             trimmed.barrier(on)
     return Draft(trimmed, tuple(sites.index(final[qubit]) for qubit in fed), sites, verbatim)

@@ -146,7 +146,7 @@ def decouple(circuit: QuantumCircuit, target: Target, nodes: Collection[int]) ->
                     result.delay(wait, wires)
                     result.x(wires)
                 entry = entry.replace(Delay(free - 3 * quarter))
-        result.append(entry)
+        result._append(entry)
     return result
 
 

@@ -250,7 +250,7 @@ def _swap_early(circuit: QuantumCircuit, swaps: list[tuple[int, int]]) -> Quantu
             busy.update(qubits)
     swapped, origin = circuit.copy_empty_like(), list(range(circuit.num_qubits))
     for entry in reversed(body):
-        swapped.append(entry)
+        swapped._append(entry)
     for a, b in swaps:
         if busy.issuperset([origin[a], origin[b]]):
             swapped.swap(a, b)
@@ -260,7 +260,7 @@ def _swap_early(circuit: QuantumCircuit, swaps: list[tuple[int, int]]) -> Quantu
             swapped.cx(empty, full)
         origin[a], origin[b] = origin[b], origin[a]
     for entry, wire in reversed(rotations):
-        swapped.append(entry.operation, [origin.index(wire)])
+        swapped._append(entry.replace(qubits=[swapped.qubits[origin.index(wire)]]))
     return swapped
 
 
