@@ -109,7 +109,7 @@ def compare(
 
 def worst(results: list[tuple[float, float, float]]) -> str:
     gates, duration, seconds = np.max(results, axis=0)
-    return f"{gates:.2f} / {duration:.1f} / {seconds:.1f} s"
+    return f"{gates:.2f} / {duration:.1f} / {seconds:.2f} s"
 
 
 def array_cell(
@@ -126,7 +126,7 @@ def array_cell(
         found = f"{placed.routing_gates} / {gates:.1f}"
     except BlocksDoNotFitError as error:
         found = f"{error.fitting} fit"
-    return f"{found} / {time.process_time() - start:.1f} s"
+    return f"{found} / {time.process_time() - start:.2f} s"
 
 
 def print_arrays() -> None:
