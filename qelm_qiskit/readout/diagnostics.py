@@ -108,7 +108,8 @@ def obstacles(
     if isinstance(solver, Inversion) and (training is None or holds_for_all_states(solver)):
         hopeless, where = solver.worst_over_guess(shots) > _HOPELESS, "at some states"
     else:
-        hopeless, where = _fails_when_held_out(fit, labels, shots), "on held-out states"
+        assert training is not None
+        hopeless, where = _fails_when_held_out(training, labels, goals, fit), "on held-out states"
     if training is not None and (suspect := np.isnan(goals.degrees) & hopeless).any():
         unrelated = suspect & _unrelated(training, labels)
         cause = "its labels follow neither the states nor the counts. Check their order."
@@ -130,13 +131,14 @@ def obstacles(
     return messages
 
 
-def _fails_when_held_out(fit: Fit, labels: Array, shots: float) -> Array:
+def _fails_when_held_out(training: TrainingSet, labels: Array, goals: Goals, fit: Fit) -> Array:
     """Return which targets' held-out errors are about those of guessing the mean."""
     guess = (1 - min(4 / len(labels), 0.1)) * labels.var(axis=0) + 1e-20
-    # An inversion knows its own error, and where that beats the guess it spares the further fits.
-    if isinstance(solver := fit.solver, Inversion):
-        own = solver.errors(shots).total @ solver.shares
-        if (own * new_row_inflation(len(labels), solver.probes.shape[1]) < guess).all():
+    # Of targets that its model holds exactly, an inversion knows its own error without more fits.
+    modelled = (goals.degrees <= training.data.injections).all()
+    if modelled and isinstance(solver := fit.solver, Inversion):
+        inflation = new_row_inflation(training.groups.max() + 1, solver.probes.shape[1])
+        if (solver.errors(training.shots).total @ solver.shares * inflation < guess).all():
             return np.zeros(len(guess), dtype=bool)
     return ((fit.held_out.value - labels) ** 2).mean(axis=0) > guess
 
@@ -193,6 +195,6 @@ def _beyond_outcomes(training: TrainingSet, labels: Array) -> Array:
     reached = np.linalg.qr(training.response @ (right / values))[0]
     missed = ((wanted - reached @ (reached.T @ wanted)) ** 2).sum(axis=0) / len(labels)
     # Shot noise tilts the outcomes' span, which alone would make it miss about this much.
-    error = (labels - left @ (left.T @ labels)).var(axis=0) * new_row_inflation(*left.shape)
-    tilt = 0 if data.exact else error * (features.shape[1] - resolved) / len(labels)
-    return missed > notable + tilt
+    noise = ((labels - left @ (left.T @ labels)).var(axis=0) - missed).clip(0)
+    tilt = noise * new_row_inflation(*features.shape) * (features.shape[1] - resolved) / len(labels)
+    return missed > notable + (0 if data.exact else tilt)

@@ -32,6 +32,7 @@ _ENTRIES = {
     "span": ("normals", "complete"),
     "counts_model": ("mean", "axes", "spreads", "reach", "floor", "freedom"),
 }
+_OPTIONAL = ("alpha", "polynomials", "dimension", "state_rank", "flip_response")
 _SPARSE_ENTRIES = ("data", "indices", "indptr")
 
 
@@ -146,7 +147,10 @@ def read_readout(path: PathLike) -> Readout | ArrayReadout:
 
 def _part(name: str, arrays: Mapping[str, Array]) -> dict[str, Any]:
     """Return a part's entries, with None for those left out, or nothing if it is not there."""
-    found: dict[str, Any] = {entry: arrays.get(f"{name}.{entry}") for entry in _ENTRIES[name]}
-    if all(value is None for value in found.values()):
+    keys = {entry: f"{name}.{entry}" for entry in _ENTRIES[name]}
+    if not any(key in arrays for key in keys.values()):
         return {}
+    found: dict[str, Any] = {
+        entry: arrays.get(key) if entry in _OPTIONAL else arrays[key] for entry, key in keys.items()
+    }
     return {k: v if v is None or v.ndim or k == "alpha" else v.item() for k, v in found.items()}

@@ -130,14 +130,14 @@ def train(
         method=method,
         description=fit.description,
         target_names=goals.names,
-        training_labels=read_only(_targets(Deferred(labels), goals.links, shape)),
+        training_labels=read_only(linked_values(labels, goals.links, count).reshape(-1, *shape)),
         alpha=None if fit.alpha is None else fit.alpha[:count].reshape(shape),
         diagnostics=diagnose_training(training),
         warnings=tuple(messages),
         injections=data.injections,
         outcomes=data.outcomes,
         provenance=data.provenance,
-        _held_out=Deferred(partial(_targets, fit.held_out, goals.links, shape)),
+        _held_out=Deferred(partial(_held_out_targets, fit.held_out, goals.links, shape)),
         _core=Core(
             fit.solver,
             shots,
@@ -151,7 +151,7 @@ def train(
     )
 
 
-def _targets(columns: Deferred, links: tuple[Link, ...], shape: tuple[int, ...]) -> Array:
+def _held_out_targets(columns: Deferred, links: tuple[Link, ...], shape: tuple[int, ...]) -> Array:
     return linked_values(columns.value, links, math.prod(shape)).reshape(-1, *shape)
 
 
