@@ -36,9 +36,9 @@ _SHORTEST_CIRCUIT = 100e-6
 _TIME_LIMIT_MARGIN = 3
 
 
-def check_runs_on(circuit: QuantumCircuit, backend: BackendV2, chip: Chip | None = None) -> None:
+def check_runs_on(circuit: QuantumCircuit, backend: BackendV2, chip: Chip) -> None:
     """Refuse instructions that the device lacks, or lists as faulty today."""
-    if problem := _first_problem(circuit, chip or Chip(backend.target)):
+    if problem := _first_problem(circuit, chip):
         raise ValueError(
             f"backend must be able to run the circuit, but {backend.name} {problem}. Wait for "
             "its next calibration, or start a run with another layout."
@@ -121,8 +121,7 @@ def most_rows(pubs: Sequence[tuple[QuantumCircuit, int, int]], randomisations: i
             load.update(dict.fromkeys(qubits, count * _INSTRUCTIONS.get(name, gate)))
         instructions += rows * (_START_INSTRUCTIONS + max(load.values())) * randomisations
         payload += rows * max(1, math.ceil(8 * columns * 4 / 3))  # In base 64.
-        gates = sum(count for (_, qubits), count in used.items() if len(qubits) == 2)
-        if gates > _MAX_TWO_QUBIT_GATES:
+        if (gates := count_two_qubit_gates(circuit)) > _MAX_TWO_QUBIT_GATES:
             raise ValueError(
                 f"The circuit must have at most {_MAX_TWO_QUBIT_GATES:,} two-qubit gates, "
                 f"got {gates:,}."

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import qelm_qiskit as qelm
+from qelm_qiskit.data.archive import read_archive, write_archive
 
 FOLDER = Path(__file__).parents[1] / "formats"
 
@@ -70,3 +71,11 @@ def test_estimates_of_version_2_open_whole():
     assert result.covariance.shape == (2, 2, 2)
     again = qelm.train(result.datasets[1], "XX").predict(result.datasets[1])
     np.testing.assert_allclose(again, result.values[:, 1], atol=0.01)
+
+
+def test_a_readout_that_lacks_an_entry_is_refused_on_loading(tmp_path):
+    with read_archive(FOLDER / "readout_v2.npz", "Readout") as (header, arrays):
+        del arrays["inversion.shares"]
+        write_archive(tmp_path / "model.npz", "Readout", header, arrays)
+    with pytest.raises(ValueError, match=r"damaged.*inversion\.shares"):
+        qelm.Readout.load(tmp_path / "model.npz")

@@ -11,6 +11,7 @@ from qiskit_ibm_runtime.circuit import MidCircuitReset
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.instructions import located
 from qelm_qiskit.hardware import limits
+from qelm_qiskit.placement.chip import Chip
 from tests import oracle
 from tests.hardware.experiment import RESERVOIR, STATES, submit
 
@@ -53,7 +54,7 @@ def test_a_broken_rzz_is_replaced_by_the_cz_of_its_link():
     by_hand = QuantumCircuit(5)
     by_hand.rzz(0.3, 2, 3)
     with pytest.raises(ValueError, match=r"link \[2, 3\] as faulty for rzz"):
-        limits.check_runs_on(by_hand, backend)
+        limits.check_runs_on(by_hand, backend, Chip(backend.target))
 
 
 @pytest.mark.parametrize("broken", [(1, 2), (2, 1)])

@@ -13,6 +13,7 @@ from qiskit_ibm_runtime import fake_provider
 
 import qelm_qiskit as qelm
 from qelm_qiskit.hardware import limits
+from qelm_qiskit.placement.chip import Chip
 from tests import oracle
 from tests.hardware.experiment import RESERVOIR, SHOTS, STATES, submit
 
@@ -143,7 +144,7 @@ def test_instructions_and_links_are_checked(manila, gate, qubits, message):
     circuit = QuantumCircuit(5)
     getattr(circuit, gate)(*qubits)
     with pytest.raises(ValueError, match=message):
-        limits.check_runs_on(circuit, manila)
+        limits.check_runs_on(circuit, manila, Chip(manila.target))
 
 
 def test_fractional_angles_are_checked():

@@ -12,6 +12,7 @@ from qiskit.transpiler import CouplingMap
 import qelm_qiskit as qelm
 from qelm_qiskit.circuits.experiment import Experiment
 from qelm_qiskit.hardware.limits import check_runs_on
+from qelm_qiskit.placement.chip import Chip
 from tests import oracle
 from tests.placement.circuits import (
     feeding,
@@ -29,7 +30,7 @@ def line_reservoir(inputs):
 
 
 def gates_over_plain(circuit, placement, backend):
-    check_runs_on(placement.circuit(), backend)
+    check_runs_on(placement.circuit(), backend, Chip(backend.target))
     plain = transpile(circuit, backend, seed_transpiler=1)
     return two_qubit_gates(first_preparation(placement.copies[0])) / two_qubit_gates(plain)
 
@@ -111,7 +112,7 @@ def test_the_inputs_hold_the_right_state_in_the_right_order(seed):
     experiment = feeding(reservoir, circuit, fed)
     backend = snapshot(["Fez", "Sherbrooke", "GuadalupeV2"][seed % 3])
     placement = place(experiment, backend)
-    check_runs_on(placement.circuit(), backend)
+    check_runs_on(placement.circuit(), backend, Chip(backend.target))
     made = first_preparation(placement.copies[0])
     nodes = made.qubits[inputs : reservoir.num_qubits]
     narrow = QuantumCircuit([qubit for qubit in made.qubits if qubit not in nodes])
@@ -180,7 +181,7 @@ def test_each_link_gets_its_own_kind_of_gate():
     backend = snapshot("CairoV2")
     circuit = place(feeding(line_reservoir(2), trotter(12, 1), [5, 6]), backend).circuit()
     assert {"cx", "ecr"} <= set(circuit.count_ops())
-    check_runs_on(circuit, backend)
+    check_runs_on(circuit, backend, Chip(backend.target))
 
 
 def test_a_chip_broken_into_equal_loops_always_gives_the_same_layout():

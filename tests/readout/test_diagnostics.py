@@ -129,3 +129,30 @@ def test_shuffled_labels_and_a_blind_reservoir_are_not_blamed_on_the_shots():
     blind = qelm.Reservoir(QuantumCircuit(2))
     with pytest.warns(qelm.QELMWarning, match="even without shot noise"):
         qelm.train(qelm.run(blind, MIXED, shots=None, calibration=True), "X")
+
+
+@pytest.mark.filterwarnings("ignore:Cannot learn")
+@pytest.mark.parametrize("rows", [4, 5, 8])
+def test_labels_that_few_rows_fit_by_chance_are_judged_on_held_out_rows(rows):
+    reservoir, failures = qelm.random_reservoir(3, seed=1), 0
+    for seed in range(10):
+        data = qelm.run(reservoir, qelm.random_states(rows, seed=seed), shots=10**4, seed=seed)
+        readout = qelm.train(data, qelm.purity(data.states), method="bayes")
+        if readout.held_out_mse > readout.baseline_mse:
+            failures += 1
+            assert "no better than guessing" in readout.warnings[0]
+    assert failures
+
+
+@pytest.mark.filterwarnings("ignore:Cannot learn")
+@pytest.mark.parametrize("method", ["auto", "bayes", "ridge"])
+def test_too_few_outcomes_are_named_only_where_the_target_lacks_them(method):
+    def complaints(reservoir, target):
+        states = qelm.random_states(400, num_qubits=reservoir.num_inputs, seed=1)
+        whole = qelm.run(reservoir, states, shots=10**5, seed=1)
+        runs = [whole[start::10] for start in range(10)]
+        warned = [str(qelm.train(data, target, method=method).warnings) for data in runs]
+        return sum("too few outcomes" in text for text in warned)
+
+    assert complaints(qelm.haar_reservoir(3, num_inputs=2, measure="nodes", seed=1), "ZZ") == 10
+    assert complaints(qelm.bell_reservoir(1), qelm.purity) == 0
