@@ -259,26 +259,33 @@ def _check_shape(batch: Array, num_qubits: int | None, name: str) -> None:
 
 def _physical(batch: Array, name: str) -> Array:
     """Refuse what is not a state, and mend the errors of rounded input."""
+    chunks = row_chunks(len(batch), batch[0].nbytes, _CHUNK_BYTES)
+    if all(_needs_no_mending(batch[rows]) for rows in chunks):
+        return batch
 
-    def within_rounding(errors: Array, needed: str, fault: str) -> bool:
+    def check(errors: Array, needed: str, fault: str) -> None:
         if (worst := errors.max()) > _TYPING_ERROR:
             row = np.unravel_index(errors.argmax(), errors.shape)[0]
             raise ValueError(f"{name} must be {needed}, but row {row} {fault} {worst:.3g}.")
-        return bool(worst <= ROUNDING_ERROR)
 
-    hermitian = within_rounding(
-        np.abs(batch - dagger(batch)), "Hermitian", "differs from its adjoint by"
-    )
-    excess = np.abs(np.einsum("nii->n", batch) - 1)
-    normalised = within_rounding(excess, "normalised", "has a trace that differs from 1 by")
-    try:
-        np.linalg.cholesky(batch + ROUNDING_ERROR * np.eye(batch.shape[-1]))
-        if hermitian and normalised:
-            return batch
-    except np.linalg.LinAlgError:
-        pass
+    asymmetry, excess = _departures(batch)
+    check(asymmetry, "Hermitian", "differs from its adjoint by")
+    check(excess, "normalised", "has a trace that differs from 1 by")
     weights, vectors = np.linalg.eigh((batch + dagger(batch)) / 2)
-    within_rounding(-weights[:, 0], "positive semidefinite", "has a negative eigenvalue of size")
+    check(-weights[:, 0], "positive semidefinite", "has a negative eigenvalue of size")
     weights = weights.clip(0)
     weights /= weights.sum(axis=1, keepdims=True)
     return (vectors * weights[:, None, :]) @ dagger(vectors)
+
+
+def _departures(batch: Array) -> tuple[Array, Array]:
+    """Return how far each entry is from that of the adjoint, and each trace from 1."""
+    return np.abs(batch - dagger(batch)), np.abs(np.einsum("nii->n", batch) - 1)
+
+
+def _needs_no_mending(batch: Array) -> bool:
+    try:
+        np.linalg.cholesky(batch + ROUNDING_ERROR * np.eye(batch.shape[-1]))
+    except np.linalg.LinAlgError:
+        return False
+    return all(errors.max() <= ROUNDING_ERROR for errors in _departures(batch))

@@ -90,3 +90,10 @@ def test_a_long_batch_is_one_stream_of_gaussian_factors():
     expected = factors @ factors.conj().swapaxes(1, 2)
     expected /= np.einsum("nii->n", expected)[:, None, None]
     np.testing.assert_allclose(qelm.random_states(3000, num_qubits=3, seed=2), expected, atol=1e-14)
+
+
+def test_a_bad_state_is_found_at_the_end_of_a_long_batch():
+    states = qelm.random_states(40_000, seed=1)
+    states[-1] = np.diag([1.1, -0.1])
+    with pytest.raises(ValueError, match="row 39999 has a negative eigenvalue"):
+        qelm.purity(states)
