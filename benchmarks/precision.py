@@ -11,8 +11,6 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import process_time
-from timeit import timeit
 
 import numpy as np
 from qiskit_ibm_runtime.fake_provider import FakeFez
@@ -216,7 +214,7 @@ def readout(seeds, measured):
 
 
 def speed():
-    """Time training by the processor's clock. Regressions are left out where they take minutes."""
+    """Time training. Regressions are left out where they take minutes."""
     rows, methods = [], ("auto", "bayes", "unbiased", "ridge", "truncated", "pinv")
     for count, bits, num_inputs, injections, timed in [
         (10_000, 6, 1, 1, methods),
@@ -233,7 +231,7 @@ def speed():
         if timed == methods:
             labels = qelm.target_values(target, data.states)
             works["RidgeCV"] = partial(RidgeCV(ALPHAS).fit, data.frequencies, labels)
-        times = {name: timeit(work, number=1, timer=process_time) for name, work in works.items()}
+        times = {name: best_time(work)[0] for name, work in works.items()}
         cells = [times.get(name, "") for name in (*methods, "RidgeCV")]
         rows.append([count, 2**bits, num_inputs, injections, *cells])
     print_table(["States", "Outcomes", "Qubits", "Injections", *methods, "RidgeCV"], rows)
