@@ -1,6 +1,6 @@
 """The instructions of a circuit: where they act, and their angles on each row of a sweep."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -20,6 +20,20 @@ def located(circuit: QuantumCircuit) -> Iterator[Located]:
     index = {qubit: i for i, qubit in enumerate(circuit.qubits)}.__getitem__
     for instruction in circuit.data:
         yield instruction, tuple(map(index, instruction.qubits))
+
+
+def on_qubits(circuit: QuantumCircuit, kept: Sequence[int]) -> QuantumCircuit:
+    """Return a circuit on some of its qubits. The others must be idle."""
+    narrow = QuantumCircuit([circuit.qubits[i] for i in kept], circuit.clbits, *circuit.cregs)
+    for variable in circuit.iter_declared_vars():
+        narrow.add_uninitialized_var(variable)
+    used = set(kept)
+    for instruction, qubits in located(circuit):
+        if used.issuperset(qubits):
+            narrow._append(instruction)
+        elif on := [circuit.qubits[qubit] for qubit in qubits if qubit in used]:
+            narrow.barrier(on)  # Only a barrier can span both used and idle qubits.
+    return narrow
 
 
 def angle_values(angle: ParameterExpression | float, columns: dict[object, Array]) -> Array:

@@ -15,7 +15,7 @@ from qiskit.transpiler.passes import RemoveResetInZeroState
 
 from qelm_qiskit.circuits.digest import circuit_digest
 from qelm_qiskit.circuits.frozen import FrozenCircuit
-from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.instructions import located, on_qubits
 from qelm_qiskit.circuits.light_cone import touched_qubits
 from qelm_qiskit.circuits.plain import plain_circuit
 from qelm_qiskit.circuits.qpy_format import circuit_to_qpy
@@ -107,14 +107,7 @@ def without_idle_qubits(preparation: Preparation) -> Preparation:
     kept = sorted(_active_qubits(circuit).union(preparation.qubits))
     if len(kept) == circuit.num_qubits:
         return preparation
-    qubits = [circuit.qubits[index] for index in kept]
-    narrow = QuantumCircuit(qubits, circuit.clbits, *circuit.cregs)
-    for instruction in circuit.data:
-        on = [qubit for qubit in instruction.qubits if qubit in qubits]
-        if len(on) == len(instruction.qubits):
-            narrow.append(instruction)
-        elif on:  # Only a barrier can span both used and idle qubits.
-            narrow.barrier(on)
+    narrow = on_qubits(circuit, kept)
     values = select_columns(preparation.values, circuit, narrow)
     return _changed(
         preparation,

@@ -12,7 +12,7 @@ import rustworkx
 from qiskit import QuantumCircuit
 from qiskit.transpiler import CouplingMap, PassManager
 
-from qelm_qiskit.circuits.instructions import located
+from qelm_qiskit.circuits.instructions import located, on_qubits
 from qelm_qiskit.circuits.preparation import Preparation
 from qelm_qiskit.placement.chip import SWAP_COST, Chip, Qubits, Routes, link_graph
 from qelm_qiskit.placement.embedding import embed
@@ -331,14 +331,5 @@ def _on_used_qubits(routed: QuantumCircuit, fed: Qubits, verbatim: bool = False)
     final = final_positions(routed)
     used.update(final)
     sites = tuple(sorted(used))
-    kept = [routed.qubits[site] for site in sites]
-    trimmed = QuantumCircuit(kept, routed.clbits, *routed.cregs)
-    for variable in routed.iter_declared_vars():
-        trimmed.add_uninitialized_var(variable)
-    for entry, qubits in located(routed):
-        if used.issuperset(qubits):
-            trimmed._append(entry)
-        elif on := [routed.qubits[qubit] for qubit in qubits if qubit in used]:
-            # Only a barrier can span both used and idle qubits.
-            trimmed.barrier(on)
+    trimmed = on_qubits(routed, sites)
     return Draft(trimmed, tuple(sites.index(final[qubit]) for qubit in fed), sites, verbatim)

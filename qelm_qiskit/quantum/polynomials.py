@@ -54,14 +54,14 @@ def monomials_of(coordinates: Array, degree: int) -> Array:
     """Return the monomials of any coordinates `(n, variables)`."""
     entries = len(coordinates) * math.comb(coordinates.shape[1] + degree - 1, degree)
     check_size("The states' monomials", 32 * entries, "Use fewer states or injections.")
-    products = distinct_products(np.ascontiguousarray(coordinates.T), degree)
+    products = distinct_products(coordinates.T, degree)
     products *= monomial_norms(coordinates.shape[1], degree)[:, None]
     return products.T
 
 
 def distinct_products(variables: Array, degree: int) -> Array:
     """Return each product of `degree` rows once, in the order of the monomials."""
-    products = variables.copy()
+    products = variables = variables.copy()  # Its rows are now contiguous.
     for lower in range(1, degree):
         starts = [math.comb(last + lower, lower + 1) for last in range(len(variables) + 1)]
         factors, products = products, np.empty((starts[-1], variables.shape[1]), variables.dtype)

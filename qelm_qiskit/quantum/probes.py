@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from qelm_qiskit.quantum.polynomials import pauli_coordinates, pauli_operators
-from qelm_qiskit.quantum.states import dagger, random_states
+from qelm_qiskit.quantum.states import dagger, random_states, stabilizer_integers
 from qelm_qiskit.support.checks import Array, read_only
 
 _EACH_FAMILY = 300
@@ -56,8 +56,6 @@ def _random_stabilizer_states(num_qubits: int, rng: np.random.Generator) -> tupl
     for step in steps:
         kets[step] = turns[step] @ kets[step - 1]
     states = kets @ dagger(kets)
-    # Every entry is a multiple of 1/d, so rounding makes equal states identical.
-    whole = np.rint(states.view(float) * dimension).astype(np.int8)
-    keys = [state.tobytes() for state in whole]
+    keys = [state.tobytes() for state in stabilizer_integers(states)]
     _, first, visits = np.unique(keys, return_index=True, return_counts=True)
     return states[first], visits

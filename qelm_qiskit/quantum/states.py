@@ -104,10 +104,14 @@ def stabilizer_states(num_qubits: int = 1) -> Array:
     while len(states) > known:
         known = len(states)
         turned = (turns[:, None] @ states @ dagger(turns)[:, None]).reshape(-1, *turns.shape[1:])
-        # Every entry is a multiple of 1/d, so rounding makes equal states identical.
-        whole = np.rint(np.concatenate([states, turned]).view(float) * dimension).astype(np.int8)
+        whole = stabilizer_integers(np.concatenate([states, turned]))
         states = (np.unique(whole, axis=0)[::-1] / dimension).view(complex)
     return states
+
+
+def stabilizer_integers(states: Array) -> Array:
+    """Return the entries of stabiliser states times d, which are whole, so equal states match."""
+    return np.rint(states.view(float) * states.shape[-1]).astype(np.int8)
 
 
 def as_states(states: StatesLike, *, num_qubits: int | None = None, name: str = "states") -> Array:
